@@ -1,0 +1,1 @@
+"""Labels and ids on the host: reading, vocabularies, splits and statistics. No JAX."""
