@@ -1,14 +1,18 @@
 """A knowledge graph as ids, with its splits."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
+from stranse_jax.graph.arrow import take
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among, distinct
 from stranse_jax.graph.vocabulary import Vocabulary
 
-HEAD, RELATION, TAIL = 0, 1, 2
 SPLITS = ("train", "valid", "test")
+NO_TRIPLES = np.empty((0, 3), np.int32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,3 +39,61 @@ class Graph:
     def known(self) -> np.ndarray:
         """The true triples of every split. One that stands in two splits is there twice."""
         return np.concatenate([self.splits[split] for split in SPLITS])
+
+    def trained_entities(self) -> np.ndarray:
+        """Whether train has each entity."""
+        return _present(self.train[:, [HEAD, TAIL]], len(self.entities))
+
+    def trained_relations(self) -> np.ndarray:
+        """Whether train has each relation."""
+        return _present(self.train[:, RELATION], len(self.relations))
+
+    def merged(self) -> "Graph":
+        """The graph with nothing held out. A triple that is both true and false counts as true."""
+        train = distinct(self.known())
+        false = distinct(np.concatenate([NO_TRIPLES, *self.false.values()]))
+        false = false[~among(false, train)]
+        splits = {"train": train, "valid": NO_TRIPLES, "test": NO_TRIPLES}
+        return dataclasses.replace(self, splits=splits, false={"train": false} if len(false) else {})
+
+    def fingerprint(self) -> dict[str, str]:
+        """A SHA-256 for each of entities, relations, train, valid, test and false.
+
+        Each depends on its own labels and facts alone: not on names, formats, row order or other parts.
+        """
+        false = [self._digest(self.false.get(split, NO_TRIPLES)) for split in SPLITS]
+        digests = {
+            "entities": _label_digest(self.entities.labels),
+            "relations": _label_digest(self.relations.labels),
+            **{split: self._digest(self.splits[split]) for split in SPLITS},
+            "false": hashlib.sha256(b"".join(false)).digest(),
+        }
+        return {part: digest.hex() for part, digest in digests.items()}
+
+    def _digest(self, triples: np.ndarray) -> bytes:
+        """Ids are counted among the labels that `triples` use, so that no other label can move them."""
+        triples = distinct(triples)
+        digest = hashlib.sha256()
+        for vocabulary, columns in (self.entities, [HEAD, TAIL]), (self.relations, [RELATION]):
+            ids = triples[:, columns]
+            used = _present(ids, len(vocabulary))
+            digest.update(_label_digest(take(vocabulary.labels, np.flatnonzero(used))))
+            digest.update(np.cumsum(used).astype("<i4")[ids].tobytes())
+        return digest.digest()
+
+
+def _present(ids: np.ndarray, size: int) -> np.ndarray:
+    mask = np.zeros(size, bool)
+    mask[ids] = True
+    return mask
+
+
+def _label_digest(labels: pa.Array) -> bytes:
+    digest = hashlib.sha256()
+    if len(labels):
+        labels = labels.cast(pa.large_string())
+        _, ends, text = labels.buffers()
+        offsets = np.frombuffer(ends, np.int64, len(labels) + 1, 8 * labels.offset)
+        digest.update(np.diff(offsets).astype("<i8").tobytes())
+        digest.update(text[offsets[0] : offsets[-1]])
+    return digest.digest()

@@ -1,7 +1,6 @@
 """Text labels and the ids that stand for them."""
 
 import dataclasses
-import difflib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
+from stranse_jax.graph.arrow import Column, take, text_array, to_numpy
+from stranse_jax.graph.near import near_matches
 
 UNKNOWN = -1
+_LISTED = 10
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,16 +32,50 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def ids(self, labels: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
-        """The id of each label, or `UNKNOWN`."""
-        found = pc.index_in(pa.array(labels, self.labels.type), self.labels)
-        return found.fill_null(UNKNOWN).to_numpy()
+    def ids(self, labels: Column | Sequence[str]) -> np.ndarray:
+        """The id of each label, or else of the one thing with that name, or else `UNKNOWN`."""
+        texts = pc.utf8_trim_whitespace(labels if isinstance(labels, Column) else text_array(labels))
+        ids = _positions(texts, self.labels)
+        missing = np.flatnonzero(ids == UNKNOWN)
+        if self.names is not None and len(missing):
+            texts = take(texts, missing)
+            first = _positions(texts, self.names)
+            last = len(self) - 1 - _positions(texts, take(self.names, np.arange(len(self))[::-1]))
+            ids[missing] = np.where(first == last, first, UNKNOWN)
+        return ids
 
     def id(self, label: str) -> int:
-        """The id of one label. An unknown label is an error that lists near matches."""
-        found = pc.index(self.labels, label).as_py()
-        if found != UNKNOWN:
-            return found
-        near = difflib.get_close_matches(label, self.labels.to_pylist())
+        """The id of one label or, failing that, of one name.
+
+        An unknown label is an error that lists near matches, and a shared name one that lists its labels.
+        """
+        text = label.strip()
+        found = _equal(self.labels, text)
+        if not len(found) and self.names is not None:
+            found = _equal(self.names, text)
+        if len(found) == 1:
+            return int(found[0])
+        raise UserError(self._ambiguous(text, found) if len(found) else self._unknown(text))
+
+    def with_names(self, labels: Column, names: Column) -> "Vocabulary":
+        """A copy in which each of `labels` has the name beside it. The first name given for a label holds."""
+        rows = pc.index_in(self.labels, labels.cast(self.labels.type))
+        return dataclasses.replace(self, names=pa.chunked_array(names.take(rows)).combine_chunks())
+
+    def _ambiguous(self, name: str, ids: np.ndarray) -> str:
+        listed = ", ".join(map(repr, take(self.labels, ids[:_LISTED]).to_pylist()))
+        more = f" and {len(ids) - _LISTED:,} more" if len(ids) > _LISTED else ""
+        return f"the {self.kind} name {name!r} is ambiguous; give one of its labels: {listed}{more}"
+
+    def _unknown(self, text: str) -> str:
+        near = near_matches(text, [self.labels] if self.names is None else [self.labels, self.names])
         hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
-        raise UserError(f"unknown {self.kind} {label!r}{hint}")
+        return f"unknown {self.kind} {text!r}{hint}"
+
+
+def _positions(texts: Column, known: pa.Array) -> np.ndarray:
+    return to_numpy(pc.index_in(texts.cast(known.type), known, skip_nulls=True))
+
+
+def _equal(known: pa.Array, text: str) -> np.ndarray:
+    return np.flatnonzero(to_numpy(pc.equal(known, text_array([text]).cast(known.type)[0])))

@@ -1,0 +1,40 @@
+"""Conversions to and from Arrow that leave pandas alone.
+
+Where pandas is installed, `pa.array`, `pa.scalar` and `to_numpy` import it, and that takes longer than
+answering a query.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+Column = pa.Array | pa.ChunkedArray
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    """Python strings as an Arrow array."""
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+def to_numpy(column: Column) -> np.ndarray:
+    """Integers or booleans as a new array. A null integer is -1 and a null boolean is false."""
+    if pa.types.is_boolean(column.type):
+        return to_numpy(column.cast(pa.int8())) == 1
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    dtype = np.dtype(f"int{array.type.bit_width}")
+    if array.null_count == len(array):
+        return np.full(len(array), -1, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize).copy()
+    if array.null_count:
+        values[to_numpy(array.is_null())] = -1
+    return values
+
+
+def take(column: Column, rows: np.ndarray) -> Column:
+    """The given rows of a column."""
+    buffer = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))

@@ -1,0 +1,50 @@
+"""Rows of ids as single integers, for sorting and for set operations."""
+
+import numpy as np
+
+HEAD, RELATION, TAIL = 0, 1, 2
+
+
+def pack(*columns: np.ndarray) -> np.ndarray:
+    """One int64 for each row, equal for equal rows and ordered as the rows are.
+
+    Keys are comparable within one call only: where the next column would overflow them, they are first
+    replaced by their ranks.
+    """
+    keys = columns[0].astype(np.int64)
+    for column in columns[1:]:
+        base = int(column.max(initial=0)) + 1
+        if (int(keys.max(initial=0)) + 1) * base > np.iinfo(np.int64).max:
+            keys = ranks(keys)
+        keys *= base
+        keys += column
+    return keys
+
+
+def ranks(keys: np.ndarray) -> np.ndarray:
+    """The position of each key among the distinct keys."""
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def representatives(keys: np.ndarray) -> np.ndarray:
+    """One row for each distinct key, in the order of the keys."""
+    order = np.argsort(keys)
+    return order[np.diff(keys[order], prepend=-1) != 0]
+
+
+def distinct(triples: np.ndarray) -> np.ndarray:
+    """The distinct triples, sorted by relation, head and tail."""
+    return triples.take(representatives(_triple_keys(triples)), axis=0)
+
+
+def among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each of `triples` is one of `others`."""
+    if not len(triples) or not len(others):
+        return np.zeros(len(triples), bool)
+    keys, known = np.split(_triple_keys(np.concatenate([triples, others])), [len(triples)])
+    known.sort()
+    return known.take(np.searchsorted(known, keys), mode="clip") == keys
+
+
+def _triple_keys(triples: np.ndarray) -> np.ndarray:
+    return pack(triples[:, RELATION], triples[:, HEAD], triples[:, TAIL])
