@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Column = pa.Array | pa.ChunkedArray
 
@@ -18,6 +19,9 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+EMPTY = text_array([""]).cast(pa.string())[0]
 
 
 def to_numpy(column: Column) -> np.ndarray:
@@ -38,3 +42,19 @@ def take(column: Column, rows: np.ndarray) -> Column:
     """The given rows of a column."""
     buffer = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
     return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
+
+
+def matches(column: Column, *texts: str) -> Column:
+    """Whether each cell equals one of a few texts."""
+    wanted = text_array(texts).cast(column.type)
+    return pc.equal(column, wanted[0]) if len(texts) == 1 else pc.is_in(column, wanted)
+
+
+def is_one_of(column: Column, *texts: str) -> np.ndarray:
+    """`matches` as a NumPy mask."""
+    return to_numpy(matches(column, *texts))
+
+
+def positions(texts: Column, known: Column) -> np.ndarray:
+    """Where each text first stands in `known`, or -1."""
+    return to_numpy(pc.index_in(texts.cast(known.type), known, skip_nulls=True))

@@ -1,30 +1,122 @@
 """Whatever stands for a graph becomes a `Graph`."""
 
-import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-from pyarrow import csv
+import numpy as np
+from absl import logging
 
-from stranse_jax.graph.graph import SPLITS, Graph
+from stranse_jax.errors import UserError
+from stranse_jax.graph.arrow import to_numpy
+from stranse_jax.graph.datasets import locate
+from stranse_jax.graph.doubts import check_header, check_relation_column
+from stranse_jax.graph.folders import STEMS, read_folder
+from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.index import index_tables
-from stranse_jax.graph.keys import distinct
+from stranse_jax.graph.inspection import format_counts, split_counts
+from stranse_jax.graph.keys import among, distinct
+from stranse_jax.graph.names import with_folder_names, with_names
+from stranse_jax.graph.read import Facts, read_facts
+from stranse_jax.graph.split import split_graph
+from stranse_jax.graph.table import is_path
+from stranse_jax.graph.words import TRUE
 
 
 def load_graph(
     data: Any, *, columns: str | None = None, encoding: str = "utf-8", names: Any = None, seed: int = 0
 ) -> Graph:
-    """Reads a folder of TSV files with three columns."""
+    """Reads a graph, and splits it if it has neither valid nor test.
+
+    Args:
+        data: A data set's name, a folder, a file, a `Graph`, a data frame, an array, a list of rows, or a
+            mapping from "train", "valid" and "test" to files or tables.
+        columns: Which column is what: "head,tail,relation" in the table's order, or the names or numbers of
+            the columns of head, relation and tail.
+        encoding: That of the text files.
+        names: A file or table of labels and readable names, for entities and relations.
+        seed: Decides the split.
+
+    >>> graph = load_graph({"train": [("a", "likes", "b")], "test": [("b", "likes", "a")]})
+    >>> graph.entities.labels.to_pylist(), graph.splits["test"].tolist()
+    (['a', 'b'], [[1, 0, 0]])
+    """
     if isinstance(data, Graph):
-        return data
-    folder = Path(os.environ.get("STRANSE_DATA_DIR", "")) / data
-    roles = ["head", "relation", "tail"]
-    options = (
-        csv.ReadOptions(column_names=roles, encoding=encoding),
-        csv.ParseOptions(delimiter="\t", quote_char=False),
-        csv.ConvertOptions(column_types=dict.fromkeys(roles, pa.string())),
+        return with_names(data, names, encoding)
+    source = locate(data) if is_path(data) else data
+    sources = _read(source, columns, encoding)
+    graph, unsplit = _indexed(sources), all(split == "train" for split, _ in sources)
+    del sources  # the text is most of the memory
+    if unsplit:
+        graph = split_graph(graph, seed)
+    _report(graph)
+    if isinstance(source, Path) and source.is_dir():
+        graph = with_folder_names(graph, source, encoding)
+    return with_names(graph, names, encoding)
+
+
+def _read(source: Any, columns: str | None, encoding: str) -> list[tuple[str, Facts]]:
+    if isinstance(source, Path) and source.is_dir():
+        return read_folder(source, columns, encoding)
+    if not isinstance(source, Mapping):
+        return [("train", read_facts(source, columns, encoding))]
+    given = [(split, key) for split, stems in STEMS.items() for key in stems if key in source]
+    if "train" not in source or len(dict(given)) != len(source):
+        raise UserError(f"a mapping needs the key train and may have valid and test; found {list(source)}")
+    return [(split, read_facts(source[key], columns, encoding, name=key)) for split, key in given]
+
+
+def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
+    """Train is the first source. A split has its true triples in one source, and false ones in any."""
+    for _, facts in sources:
+        facts.log()
+    train = sources[0][1]
+    if not _truth(train).any():
+        raise UserError(f"{train.origin.name}: no true triples")
+    check_relation_column(train)
+    entities, relations, parts = index_tables([facts.table for _, facts in sources])
+    check_header(train, parts[0])
+    rows = [
+        (split, *_true_and_false(split, facts, part))
+        for (split, facts), part in zip(sources, parts, strict=True)
+    ]
+    true = {split: found for split, found, _ in rows if len(found)}
+    false = {split: [found for of, _, found in rows if of == split and len(found)] for split in SPLITS}
+    return Graph(
+        entities,
+        relations,
+        {split: true.get(split, NO_TRIPLES) for split in SPLITS},
+        {split: distinct(np.concatenate(found)) for split, found in false.items() if found},
     )
-    tables = [csv.read_csv(next(folder.glob(f"{split}.*")), *options) for split in SPLITS]
-    entities, relations, parts = index_tables(tables)
-    return Graph(entities, relations, dict(zip(SPLITS, map(distinct, parts), strict=True)))
+
+
+def _truth(facts: Facts) -> np.ndarray:
+    marked = TRUE in facts.table.column_names
+    return to_numpy(facts.table[TRUE]) if marked else np.ones(len(facts.table), bool)
+
+
+def _true_and_false(split: str, facts: Facts, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct triples of each kind."""
+    truth = _truth(facts)
+    true, false = distinct(triples if truth.all() else triples[truth]), distinct(triples[~truth])
+    if repeats := len(triples) - len(true) - len(false):
+        logging.info("%s: dropped %s repeated rows", facts.origin.name, f"{repeats:,}")
+    if len(both := false[among(false, true)]):
+        _contradiction(split, facts, (triples == both[0]).all(axis=1), truth)
+    return true, false
+
+
+def _contradiction(split: str, facts: Facts, rows: np.ndarray, truth: np.ndarray) -> None:
+    """Published test sets, WN11's for one, contradict themselves; they stay as they are, with a warning."""
+    true, false = int((rows & truth).argmax()), int((rows & ~truth).argmax())
+    error = facts.origin.error(false, f"{facts.row(false)} is false here and true on {facts.origin.at(true)}")
+    if split == "train":
+        raise error
+    logging.warning("%s; both are kept", error)
+
+
+def _report(graph: Graph) -> None:
+    splits = "; ".join(f"{split}: {format_counts(split_counts(graph, split))}" for split in SPLITS)
+    unseen = np.count_nonzero(~graph.trained_entities())
+    entities = f"{len(graph.entities):,} entities" + (f" ({unseen:,} not in train)" if unseen else "")
+    logging.info("%s, %s relations; %s", entities, f"{len(graph.relations):,}", splits)

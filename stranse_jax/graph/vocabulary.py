@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
-from stranse_jax.graph.arrow import Column, take, text_array, to_numpy
+from stranse_jax.graph.arrow import Column, is_one_of, positions, take, text_array
 from stranse_jax.graph.near import near_matches
 
 UNKNOWN = -1
@@ -35,12 +35,12 @@ class Vocabulary:
     def ids(self, labels: Column | Sequence[str]) -> np.ndarray:
         """The id of each label, or else of the one thing with that name, or else `UNKNOWN`."""
         texts = pc.utf8_trim_whitespace(labels if isinstance(labels, Column) else text_array(labels))
-        ids = _positions(texts, self.labels)
+        ids = positions(texts, self.labels)
         missing = np.flatnonzero(ids == UNKNOWN)
         if self.names is not None and len(missing):
             texts = take(texts, missing)
-            first = _positions(texts, self.names)
-            last = len(self) - 1 - _positions(texts, take(self.names, np.arange(len(self))[::-1]))
+            first = positions(texts, self.names)
+            last = len(self) - 1 - positions(texts, take(self.names, np.arange(len(self))[::-1]))
             ids[missing] = np.where(first == last, first, UNKNOWN)
         return ids
 
@@ -50,17 +50,17 @@ class Vocabulary:
         An unknown label is an error that lists near matches, and a shared name one that lists its labels.
         """
         text = label.strip()
-        found = _equal(self.labels, text)
+        found = np.flatnonzero(is_one_of(self.labels, text))
         if not len(found) and self.names is not None:
-            found = _equal(self.names, text)
+            found = np.flatnonzero(is_one_of(self.names, text))
         if len(found) == 1:
             return int(found[0])
         raise UserError(self._ambiguous(text, found) if len(found) else self._unknown(text))
 
-    def with_names(self, labels: Column, names: Column) -> "Vocabulary":
+    def with_names(self, labels: Column, names: pa.ChunkedArray) -> "Vocabulary":
         """A copy in which each of `labels` has the name beside it. The first name given for a label holds."""
         rows = pc.index_in(self.labels, labels.cast(self.labels.type))
-        return dataclasses.replace(self, names=pa.chunked_array(names.take(rows)).combine_chunks())
+        return dataclasses.replace(self, names=names.take(rows).combine_chunks())
 
     def _ambiguous(self, name: str, ids: np.ndarray) -> str:
         listed = ", ".join(map(repr, take(self.labels, ids[:_LISTED]).to_pylist()))
@@ -71,11 +71,3 @@ class Vocabulary:
         near = near_matches(text, [self.labels] if self.names is None else [self.labels, self.names])
         hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
         return f"unknown {self.kind} {text!r}{hint}"
-
-
-def _positions(texts: Column, known: pa.Array) -> np.ndarray:
-    return to_numpy(pc.index_in(texts.cast(known.type), known, skip_nulls=True))
-
-
-def _equal(known: pa.Array, text: str) -> np.ndarray:
-    return np.flatnonzero(to_numpy(pc.equal(known, text_array([text]).cast(known.type)[0])))

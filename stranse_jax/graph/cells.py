@@ -1,0 +1,79 @@
+"""A table of text cells that knows where each of its rows came from."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stranse_jax.errors import UserError
+from stranse_jax.graph.arrow import is_one_of, take
+
+Row = Sequence[str]
+IsHeader = Callable[[Row], bool]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Origin:
+    """Where rows came from, for messages.
+
+    Attributes:
+        name: A file's path, or a few words for a table in memory.
+        form: Its format, in a few words.
+        records: The number that each row has in the source, from 1.
+        place: Words for such a number, such as "line 7".
+    """
+
+    name: str
+    form: str
+    records: np.ndarray
+    place: Callable[[int], str] = "row {}".format
+
+    def at(self, row: int) -> str:
+        return self.place(int(self.records[row]))
+
+    def error(self, row: int, cause: str) -> UserError:
+        return UserError(f"{self.name}, {self.at(row)}: {cause}")
+
+    def refuse(self, faulty: np.ndarray, cause: Callable[[int], str]) -> None:
+        """Raises the error of the first faulty row, if there is one."""
+        if faulty.any():
+            row = int(faulty.argmax())
+            raise self.error(row, cause(row))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cells:
+    """Columns of text without nulls, and their names if the source gives any."""
+
+    origin: Origin
+    columns: Sequence[pa.ChunkedArray]
+    header: Row | None = None
+
+    def __len__(self) -> int:
+        return len(self.origin.records)
+
+    def row(self, row: int) -> list[str]:
+        return [column[row].as_py() for column in self.columns]
+
+    def without(self, unwanted: np.ndarray) -> "Cells":
+        if not unwanted.any():
+            return self
+        rows = np.flatnonzero(~unwanted)
+        origin = dataclasses.replace(self.origin, records=self.origin.records[rows])
+        return Cells(origin, [take(column, rows) for column in self.columns], self.header)
+
+    def tidied(self) -> "Cells":
+        """With every cell trimmed, and without empty rows and repeats of the header."""
+        header = self.header and [cell.strip() for cell in self.header]
+        cells = Cells(self.origin, [pc.utf8_trim_whitespace(column) for column in self.columns], header)
+        unwanted = cells._rows_equal_to([""] * len(self.columns))
+        return cells.without(unwanted | cells._rows_equal_to(header) if header else unwanted)
+
+    def _rows_equal_to(self, row: Row) -> np.ndarray:
+        equal = np.ones(len(self), bool)
+        for column, text in zip(self.columns, row, strict=True):
+            if equal.any():
+                equal &= is_one_of(column, text)
+        return equal
