@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 
-from stranse_jax.graph.graph import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 
 
 class Side(enum.IntEnum):

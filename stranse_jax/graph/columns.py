@@ -51,8 +51,9 @@ class Columns:
             found = _by_header(cells, cells.header)
         else:
             found = _by_order(cells)
-        if TRUE not in found and _SKIP not in self.words[3:4]:
-            found |= _marks(cells, [n for n in range(len(cells.columns)) if n not in found.values()])
+        if TRUE not in found and _SKIP not in self.words[-1:]:
+            taken = {*found.values(), *(place for place, word in enumerate(self.words) if word == _SKIP)}
+            found |= _marks(cells, [place for place in range(len(cells.columns)) if place not in taken])
         return found
 
     def _known(self, row: Row) -> bool:
@@ -63,7 +64,7 @@ class Columns:
         return [word for word in self.words if word != _SKIP]
 
     def _numbers(self) -> bool:
-        return all(word.isdecimal() for word in self.words)
+        return all(word.isdecimal() for word in self._names())
 
     def _named_in(self, row: Row) -> bool:
         names = {name.casefold() for name in self._names()}
@@ -75,7 +76,7 @@ class Columns:
         if self._named_in(header):
             places = [_column_named(name, header) for name in names]
         elif self._numbers():
-            places = [int(word) - 1 for word in self.words]
+            places = [int(name) - 1 for name in names]
         elif roles:
             places = [place for place, word in enumerate(self.words) if word != _SKIP]
             return self._checked(cells, self._agreed(cells, dict(zip(roles, places, strict=True))))

@@ -1,6 +1,7 @@
 """TSV, CSV and their like, read by Arrow."""
 
 import codecs
+import contextlib
 import csv
 import functools
 import io
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+from absl import logging
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import to_numpy
@@ -29,14 +31,16 @@ def read_delimited(path: Path, is_header: IsHeader, encoding: str, *, single: bo
     data = _utf8(path, encoding)
     sample = _sample(path, data)
     dialect = sniff(path, sample, is_header, single=single, skip=skip)
-    quoted = dialect.delimiter in QUOTED and b'"' in data
+    has_quotes = b'"' in data
+    quoted = has_quotes and dialect.delimiter in QUOTED
     place = functools.partial(_line_of, path, encoding, dialect) if quoted else "line {}".format
     cells = _parse(path, data, dialect, place, quoted)
-    if not quoted:
-        _refuse_quoted_rows(cells)
-        return cells
-    _refuse_merged_rows(cells, dialect)
-    return Cells(cells.origin, [_unquote_padded(column) for column in cells.columns], cells.header)
+    if quoted:
+        _refuse_merged_rows(cells, dialect)
+        return Cells(cells.origin, [_unquote_padded(column) for column in cells.columns], cells.header)
+    if has_quotes:
+        _check_plain_quotes(cells)
+    return cells
 
 
 def _utf8(path: Path, encoding: str) -> bytes:
@@ -84,9 +88,11 @@ def _parse(path: Path, data: bytes, dialect: Dialect, place: Callable[[int], str
     try:
         table = arrow_csv.read_csv(_ended(data), *_options(dialect, quoted, on_other_width))
     except pa.ArrowInvalid:
-        if not faulty:
-            raise
-        raise UserError(f"{path}, {place(faulty[0].number)}: {_fault(faulty[0], dialect)}") from None
+        if faulty:
+            raise UserError(f"{path}, {place(faulty[0].number)}: {_fault(faulty[0], dialect)}") from None
+        if quoted:  # a cell ran on for more than a block
+            raise UserError(f"{path}, {place(len(data))}: {_STRAY_QUOTE}") from None
+        raise
     numbers = np.delete(np.arange(len(table) + len(blank)), blank) + dialect.skip + 1
     return Cells(Origin(str(path), str(dialect), numbers, place), table.columns, dialect.header)
 
@@ -122,13 +128,16 @@ def _fault(row: arrow_csv.InvalidRow, dialect: Dialect) -> str:
 
 
 def _line_of(path: Path, encoding: str, dialect: Dialect, record: int) -> str:
-    """The line on which a record starts, in a file where a quoted cell may span lines."""
+    """The line on which a record starts, in a file where a quoted cell may span lines.
+
+    If an earlier record has a cell that is too long for a label, it is that record's line.
+    """
     lines = io.TextIOWrapper(io.BytesIO(_utf8(path, encoding)), "utf-8", newline="")
     body = records(itertools.islice(lines, dialect.skip, None), dialect.delimiter)
-    try:
-        before = max((line for line, _ in itertools.islice(body, record - dialect.skip - 1)), default=0)
-    except csv.Error:
-        return f"row {record}"
+    before = 0
+    with contextlib.suppress(csv.Error):
+        for line, _ in itertools.islice(body, record - dialect.skip - 1):
+            before = line
     return f"line {dialect.skip + before + 1}"
 
 
@@ -149,9 +158,14 @@ def _unquote_padded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(column, r'^ +"([^"]*)" *$', r"\1")
 
 
-def _refuse_quoted_rows(cells: Cells) -> None:
-    """Where quotes are plain characters, a file that quotes every cell would give labels nobody meant."""
-    first = cells.row(0) if len(cells) else []
-    if len(first) > 1 and all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in first):
+def _check_plain_quotes(cells: Cells) -> None:
+    """Where quotes are plain characters, cells that a program wrapped in them give labels nobody meant."""
+    wrapped = np.array([to_numpy(pc.match_substring_regex(column, '^".*"$')) for column in cells.columns])
+    if not wrapped.any():
+        return
+    if len(wrapped) > 1 and wrapped[:, 0].all():
         cause = "every cell is in quotes, which count in CSV only; save the file as CSV, or without quotes"
         raise cells.origin.error(0, cause)
+    row = int(wrapped.any(axis=0).argmax())
+    cause = f"quotes count in CSV only, so they stay in the labels of {cells.row(row)}"
+    logging.warning("%s", cells.origin.error(row, cause))

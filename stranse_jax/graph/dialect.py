@@ -34,8 +34,9 @@ class Dialect:
 
 def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
     """Each record of a text. Quotes count under the delimiters of CSV only."""
-    quoting = csv.QUOTE_MINIMAL if delimiter in QUOTED else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if delimiter in QUOTED else csv.QUOTE_NONE
+    )
     return ((reader.line_num, row) for row in reader)
 
 
@@ -104,7 +105,7 @@ def _under_header(delimiter: str, line: int, header: Row, rows: list[Record]) ->
 
 
 def _likeliest(path: Path, readings: dict[str, list[Record]]) -> str:
-    """Tabs if they split the rows, since labels hold none; else the delimiter that splits them most evenly."""
+    """Tabs if they split the rows, since labels hold none; else whatever splits them most evenly."""
     splitting = [each for each in readings if _usual_width(readings[each]) > 1 and _may_be(each, readings)]
     if "\t" in splitting:
         return "\t"

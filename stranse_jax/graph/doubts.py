@@ -41,14 +41,15 @@ def check_relation_column(facts: Facts) -> None:
         return
     rows = np.unique(np.linspace(0, len(facts.table) - 1, _SAMPLE_ROWS).astype(int))
     head, middle, tail = (set(pc.unique(take(facts.table[role], rows)).to_pylist()) for role in ROLES)
-    for side, suspect, other, order in (
-        ("tail", tail, head, "head,tail,relation"),
-        ("head", head, tail, "relation,head,tail"),
+    for side, suspect, other, order, many in (
+        ("tail", tail, head, "head,tail,relation", 20),
+        # A few heads with dozens of properties each are an ordinary graph.
+        ("head", head, tail, "relation,head,tail", 500),
     ):
         if suspect & (middle | other) or len(suspect) >= len(middle):
             continue
         shared = len(middle & other) >= max(2, len(middle) / 4)
-        outnumbered = len(middle) >= max(20, 10 * len(suspect)) and len(other) > len(suspect)
+        outnumbered = len(middle) >= max(many, 10 * len(suspect)) and len(other) > len(suspect)
         if shared or outnumbered or min(len(middle), len(other)) >= max(4, 2 * len(suspect)):
             doubt = facts.origin.error(
                 0,

@@ -47,7 +47,7 @@ def overlaps(triples: np.ndarray, n_relations: int, threshold: float = LEAKY) ->
 def leaks(
     held_out: np.ndarray, train: np.ndarray, found: list[Overlap], n_relations: int
 ) -> dict[str, np.ndarray]:
-    """For each of `KINDS`, whether train joins a triple's two entities by a relation that overlaps its own."""
+    """For each of `KINDS`, whether train joins a triple's entities by a relation that overlaps its own."""
     asked, forward, backward = _links(held_out, train, n_relations)
     masks = {}
     for kind in KINDS:

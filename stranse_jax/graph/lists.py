@@ -13,8 +13,8 @@ from stranse_jax.graph.vocabulary import UNKNOWN, Vocabulary
 from stranse_jax.graph.words import plain
 
 # Header words, the likeliest first.
-_KEYS = ("id", "entityid", "relationid", "nodeid", "identifier", "uri", "iri", "key")
-_KEYS += ("entity", "relation", "node", "label", "name")
+_IDS = ("id", "entityid", "relationid", "nodeid", "identifier", "uri", "iri", "key")
+_KEYS = (*_IDS, "entity", "relation", "node", "label", "name")
 _VALUES = {
     "name": ("name", "entityname", "relationname", "title", "text", "label", "description"),
     "type": ("type", "entitytype", "nodetype", "class", "category", "kind", "group"),

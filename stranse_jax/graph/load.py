@@ -73,9 +73,9 @@ def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
     train = sources[0][1]
     if not _truth(train).any():
         raise UserError(f"{train.origin.name}: no true triples")
-    check_relation_column(train)
     entities, relations, parts = index_tables([facts.table for _, facts in sources])
     check_header(train, parts[0])
+    check_relation_column(train)
     rows = [
         (split, *_true_and_false(split, facts, part))
         for (split, facts), part in zip(sources, parts, strict=True)

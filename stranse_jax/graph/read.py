@@ -120,7 +120,7 @@ def _truth(facts: Facts) -> pa.ChunkedArray:
         ~is_one_of(marks, *YES, *NO),
         lambda row: (
             f"expected 1 (true) or -1 (false), found {marks[row].as_py()!r}; "
-            "if that column is something else, leave it out with --columns"
+            "if that column is something else, give --columns and end it with ',_'"
         ),
     )
     return matches(marks, *YES)

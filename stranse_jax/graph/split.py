@@ -44,7 +44,7 @@ def split_graph(graph: Graph, seed: int) -> Graph:
 
 
 def _pool(triples: np.ndarray, n_entities: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """About `size` rows to choose from, so that a huge graph costs little. A pair's rows are in or out as one."""
+    """About `size` rows to choose from, whole pairs of entities, so that a huge graph costs little."""
     salt = rng.random(n_entities, np.float32)
     return np.flatnonzero((salt[triples[:, HEAD]] + salt[triples[:, TAIL]]) % 1 < size / len(triples))
 

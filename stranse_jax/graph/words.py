@@ -16,7 +16,7 @@ _TIERS = {
         "type label",
     ),
     "tail": ("tail object obj t o rhs entity2 node2", "target destination dst dest tgt", "to end"),
-    TRUE: ("true truth istrue", "label valid correct sign y"),
+    TRUE: ("true truth istrue", "label"),
 }
 _DECORATED = re.compile(r"(.+?)(?:entity|node)?(?:id|name|label|uri|iri)?")
 
