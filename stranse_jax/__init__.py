@@ -1,1 +1,35 @@
-"""Knowledge-graph embeddings in JAX."""
+"""Knowledge-graph embeddings in JAX: `train` a `Model` on a graph, or `load` one, and ask it questions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from stranse_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from stranse_jax.experiment.recipes import get_config
+    from stranse_jax.experiment.run import train
+    from stranse_jax.graph.inspection import inspect_graph
+    from stranse_jax.graph.load import load_graph
+    from stranse_jax.model.model import Model, load
+
+__all__ = ["Model", "UserError", "get_config", "inspect_graph", "load", "load_graph", "train"]
+
+_MODULES = {
+    "Model": "model.model",
+    "get_config": "experiment.recipes",
+    "inspect_graph": "graph.inspection",
+    "load": "model.model",
+    "load_graph": "graph.load",
+    "train": "experiment.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that the command line starts without JAX."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -24,6 +24,12 @@ class Side(enum.IntEnum):
         return HEAD if self else TAIL
 
 
+def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each value stands in a sorted array that is not empty, and whether it does."""
+    places = np.searchsorted(ordered, values.astype(ordered.dtype, copy=False))
+    return places, ordered.take(places, mode="clip") == values
+
+
 class Answers:
     """The distinct answers of every query on one side that a set of triples holds.
 
@@ -36,7 +42,7 @@ class Answers:
     """
 
     def __init__(self, triples: np.ndarray, side: Side, entities: int) -> None:
-        self.entities = entities
+        self.side, self.entities = side, entities
         self._queries, self.query_of = np.unique(
             self._query_keys(triples[:, RELATION], triples[:, side.anchor]), return_inverse=True
         )
@@ -51,6 +57,12 @@ class Answers:
         counts = self.starts[np.searchsorted(self._queries, wanted, side="right")] - first
         found = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
         return np.repeat(np.arange(len(wanted)), counts), self.keys[found] % self.entities
+
+    def has(self, triples: np.ndarray) -> np.ndarray:
+        """Whether each of these triples is in the set."""
+        wanted = self._query_keys(triples[:, RELATION], triples[:, self.side.anchor])
+        queries, asked = find(self._queries, wanted)
+        return asked & find(self.keys, queries * self.entities + triples[:, self.side.answer])[1]
 
     def _query_keys(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         return relations.astype(np.int64) * self.entities + anchors

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from absl import logging
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import to_numpy
 from stranse_jax.graph.cells import Cells, IsHeader, Origin
 from stranse_jax.graph.dialect import DELIMITERS, QUOTED, Dialect, records, sniff
+from stranse_jax.progress import log
 
 _SAMPLE_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 24
@@ -168,4 +168,4 @@ def _check_plain_quotes(cells: Cells) -> None:
         raise cells.origin.error(0, cause)
     row = int(wrapped.any(axis=0).argmax())
     cause = f"quotes count in CSV only, so they stay in the labels of {cells.row(row)}"
-    logging.warning("%s", cells.origin.error(row, cause))
+    log.warning("%s", cells.origin.error(row, cause))

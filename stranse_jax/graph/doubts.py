@@ -2,13 +2,13 @@
 
 import numpy as np
 import pyarrow.compute as pc
-from absl import logging
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import take
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.read import Facts
 from stranse_jax.graph.words import ROLES, candidates
+from stranse_jax.progress import log
 
 _ENOUGH_ROWS = 12
 _SAMPLE_ROWS = 20_000
@@ -67,4 +67,4 @@ def _has_header_words(row: list[str]) -> bool:
 def _raise_or_warn(doubt: UserError, *, sure: bool) -> None:
     if sure:
         raise doubt
-    logging.warning("%s", doubt)
+    log.warning("%s", doubt)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import to_numpy
@@ -21,6 +20,7 @@ from stranse_jax.graph.read import Facts, read_facts
 from stranse_jax.graph.split import split_graph
 from stranse_jax.graph.table import is_path
 from stranse_jax.graph.words import TRUE
+from stranse_jax.progress import log
 
 
 def load_graph(
@@ -100,7 +100,7 @@ def _true_and_false(split: str, facts: Facts, triples: np.ndarray) -> tuple[np.n
     truth = _truth(facts)
     true, false = distinct(triples if truth.all() else triples[truth]), distinct(triples[~truth])
     if repeats := len(triples) - len(true) - len(false):
-        logging.info("%s: dropped %s repeated rows", facts.origin.name, f"{repeats:,}")
+        log.info("%s: dropped %s repeated rows", facts.origin.name, f"{repeats:,}")
     if len(both := false[among(false, true)]):
         _contradiction(split, facts, (triples == both[0]).all(axis=1), truth)
     return true, false
@@ -112,11 +112,11 @@ def _contradiction(split: str, facts: Facts, rows: np.ndarray, truth: np.ndarray
     error = facts.origin.error(false, f"{facts.row(false)} is false here and true on {facts.origin.at(true)}")
     if split == "train":
         raise error
-    logging.warning("%s; both are kept", error)
+    log.warning("%s; both are kept", error)
 
 
 def _report(graph: Graph) -> None:
     splits = "; ".join(f"{split}: {format_counts(split_counts(graph, split))}" for split in SPLITS)
     unseen = np.count_nonzero(~graph.trained_entities())
     entities = f"{len(graph.entities):,} entities" + (f" ({unseen:,} not in train)" if unseen else "")
-    logging.info("%s, %s relations; %s", entities, f"{len(graph.relations):,}", splits)
+    log.info("%s, %s relations; %s", entities, f"{len(graph.relations):,}", splits)

@@ -4,13 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from absl import logging
-
 from stranse_jax.errors import UserError
 from stranse_jax.graph.folders import find_file
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.lists import read_pairs
 from stranse_jax.graph.table import is_path
+from stranse_jax.progress import log
 
 
 def with_folder_names(graph: Graph, folder: Path, encoding: str) -> Graph:
@@ -38,9 +37,7 @@ def _named(graph: Graph, names: Any, encoding: str, fields: list[str]) -> tuple[
     for field in fields:
         vocabulary = getattr(graph, field).with_names(pairs["label"], pairs["name"])
         if count := len(vocabulary) - vocabulary.names.null_count:
-            logging.info(
-                "%s: names for %s of %s %s", _title(names), f"{count:,}", f"{len(vocabulary):,}", field
-            )
+            log.info("%s: names for %s of %s %s", _title(names), f"{count:,}", f"{len(vocabulary):,}", field)
             graph = dataclasses.replace(graph, **{field: vocabulary})
             total += count
     return graph, total

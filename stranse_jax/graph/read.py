@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from absl import logging
 
 from stranse_jax.graph.arrow import EMPTY, is_one_of, matches
 from stranse_jax.graph.cells import Cells, Origin
 from stranse_jax.graph.columns import NO, YES, Columns, Positions
 from stranse_jax.graph.table import read_cells
 from stranse_jax.graph.words import ROLES, TRUE
+from stranse_jax.progress import log
 
 _OPEN = ("", "?")
 
@@ -41,7 +41,7 @@ class Facts:
     def log(self) -> None:
         first = f"; first {tuple(self.row(0))}" if len(self.table) else ""
         rows = f"{len(self.table):,} rows"
-        logging.info("%s: %s, %s; %s%s", self.origin.name, rows, self.origin.form, self.layout, first)
+        log.info("%s: %s, %s; %s%s", self.origin.name, rows, self.origin.form, self.layout, first)
 
 
 def read_triples(source: Any, *, columns: str | None = None, encoding: str = "utf-8") -> pa.Table:

@@ -3,11 +3,11 @@
 import dataclasses
 
 import numpy as np
-from absl import logging
 
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pack, ranks, representatives
 from stranse_jax.graph.leakage import families, overlaps
+from stranse_jax.progress import log
 
 SHARE = 0.1
 MOST = 20_000
@@ -119,9 +119,9 @@ def _split_false(graph: Graph, rng: np.random.Generator) -> dict[str, np.ndarray
 def _report(held: int, wanted: int, seed: int) -> None:
     done = f"Held out {held:,} triples for valid and test, by relation, with seed {seed}"
     if not wanted:
-        logging.warning("%s: the graph is too small to spare any", done)
+        log.warning("%s: the graph is too small to spare any", done)
     elif held < 0.9 * wanted:
         reason = "train must keep every entity and half of every relation, and reverse pairs stay together"
-        logging.warning("%s, not %s: the graph is small or sparse, and %s", done, f"{wanted:,}", reason)
+        log.warning("%s, not %s: the graph is small or sparse, and %s", done, f"{wanted:,}", reason)
     else:
-        logging.info("%s%s", done, ", which is the most for any graph" if wanted == 2 * MOST else "")
+        log.info("%s%s", done, ", which is the most for any graph" if wanted == 2 * MOST else "")

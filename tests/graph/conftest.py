@@ -50,7 +50,7 @@ def labelled():
 
 @pytest.fixture
 def log(caplog):
-    caplog.set_level(logging.INFO, logger="absl")
+    caplog.set_level(logging.INFO, logger="stranse_jax")
     return caplog
 
 

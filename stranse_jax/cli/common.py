@@ -1,0 +1,121 @@
+"""Flags and ways of printing that several commands share."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from stranse_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
+
+TABLE_FILE = "A file for the table: .tsv, .parquet, .json, or .xlsx for a spreadsheet."
+
+
+def required(values: flags.FlagValues, name: str) -> str:
+    if not values[name].value:
+        raise UserError(f"--{name} is required: {values[name].help}")
+    return str(values[name].value)
+
+
+def text(values: flags.FlagValues, name: str, help: str, default: str | None = None) -> None:
+    flags.DEFINE_string(name, default, help, flag_values=values)
+
+
+def switch(values: flags.FlagValues, name: str, help: str) -> None:
+    flags.DEFINE_bool(name, False, help, flag_values=values)
+
+
+def define_reading(values: flags.FlagValues) -> None:
+    text(values, "columns", "Which column is what: head,tail,relation in the file's order, or header names.")
+    text(values, "encoding", "The encoding of text files.", "utf-8")
+
+
+def reading(values: flags.FlagValues) -> dict[str, Any]:
+    return {"columns": values.columns, "encoding": values.encoding}
+
+
+def define_data(values: flags.FlagValues) -> None:
+    text(values, "data", "A data set's name, a folder with train, valid and test files, or a single file.")
+    text(values, "names", "A file of labels and their readable names.")
+    define_reading(values)
+
+
+def define_platform(values: flags.FlagValues) -> None:
+    text(values, "platform", "cpu, gpu or tpu. By default, an accelerator if JAX finds one.")
+
+
+def define_model(values: flags.FlagValues) -> None:
+    text(values, "workdir", "A run folder, or a saved model's.")
+    define_platform(values)
+
+
+def open_model(values: flags.FlagValues) -> "Model":
+    workdir = required(values, "workdir")
+    import jax
+
+    from stranse_jax.experiment import devices
+    from stranse_jax.model.model import load
+
+    jax.config.update("jax_default_device", devices.choose(values.platform)[0])
+    return load(workdir)
+
+
+def define_candidates(values: flags.FlagValues) -> None:
+    choices = (
+        "'seen' for those that train has on that side of the relation, or a file with a label on each line"
+    )
+    text(values, "candidates", f"The entities that may answer: {choices}.")
+    text(values, "head_candidates", "The same, for heads alone.")
+    text(values, "tail_candidates", "The same, for tails alone.")
+    text(
+        values,
+        "types",
+        "A file of entities and types. Answers must have a type that train has in their place.",
+    )
+
+
+def candidates(values: flags.FlagValues) -> dict[str, Any]:
+    sides = {side: values[f"{side}_candidates"].value or values.candidates for side in ("head", "tail")}
+    return {
+        "candidates": values.candidates if sides["head"] == sides["tail"] == values.candidates else sides,
+        "types": values.types,
+    }
+
+
+def define_rows(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("top", 10, "How many answers.", flag_values=values)
+    switch(values, "json", "Print JSON, not TSV.")
+    text(values, "out", TABLE_FILE)
+
+
+def show_rows(values: flags.FlagValues, rows: Sequence[dict[str, Any]]) -> None:
+    if values.json and not values.out:
+        print_json(rows)
+        return
+    import pyarrow as pa
+
+    if not rows:
+        print("no candidate is left to answer with", file=sys.stderr)
+    table = pa.Table.from_pylist(rows)
+    # Scores are float32, and print best as that.
+    fields = [
+        field.with_type(pa.float32()) if field.type == pa.float64() else field for field in table.schema
+    ]
+    show_table(table.cast(pa.schema(fields)), values.out)
+
+
+def show_table(table: Any, out: str | None) -> None:
+    from stranse_jax.model import output
+
+    if out:
+        output.write_table(table, out)
+    elif table.column_names:
+        output.write_tsv(table, sys.stdout.buffer)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1))

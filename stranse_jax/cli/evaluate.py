@@ -1,0 +1,35 @@
+"""Rank a split, or a file of triples, with a saved model."""
+
+from absl import flags
+
+from stranse_jax.cli import common
+from stranse_jax.errors import UserError
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_model(values)
+    common.text(values, "split", "train, valid or test.", "test")
+    common.text(values, "triples", "A file of triples to rank in place of a split.")
+    common.text(values, "ranks", f"Each triple's ranks. {common.TABLE_FILE}")
+    common.switch(values, "json", "Print all figures as JSON.")
+    common.define_candidates(values)
+    common.define_reading(values)
+
+
+def main(values: flags.FlagValues) -> None:
+    if values.triples is not None and values["split"].present:
+        raise UserError("give --split or --triples, not both")
+    model = common.open_model(values)
+    from stranse_jax.model import output, verdict
+
+    output.check_path(values.ranks or "")
+    found = model.assess(
+        values.split, triples=values.triples, **common.candidates(values), **common.reading(values)
+    )
+    name = values.split if values.triples is None else "triples"
+    if values.ranks:
+        output.write_table(found.table(), values.ranks)
+    if values.json:
+        common.print_json({name: found.metrics})
+    else:
+        print(verdict.summary(name, found.metrics))

@@ -1,0 +1,16 @@
+"""Write a model's labels and vectors for other programs."""
+
+from absl import flags
+
+from stranse_jax.cli import common
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_model(values)
+    common.text(values, "format", "npz.", "npz")
+    common.text(values, "out", "The path to write.")
+
+
+def main(values: flags.FlagValues) -> None:
+    out = common.required(values, "out")
+    common.open_model(values).export(out, values.format)

@@ -1,0 +1,30 @@
+"""Complete a query: give two of head, relation and tail, or a relation alone for its missing facts."""
+
+from absl import flags
+
+from stranse_jax.cli import common
+from stranse_jax.errors import UserError
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_model(values)
+    for role in "head", "relation", "tail":
+        common.text(values, role, f"The label or name of the {role}.")
+    common.text(values, "queries", "A file of triples, each with one cell empty or '?'.")
+    common.switch(values, "include_known", "Keep the known facts of train, valid and test among the answers.")
+    common.define_candidates(values)
+    common.define_rows(values)
+    common.define_reading(values)
+
+
+def main(values: flags.FlagValues) -> None:
+    query = (values.head, values.relation, values.tail)
+    if values.queries is not None and query.count(None) < len(query):
+        raise UserError("give --queries or the parts of one query, not both")
+    model = common.open_model(values)
+    options = {"top": values.top, "include_known": values.include_known, **common.candidates(values)}
+    if values.queries is None:
+        rows = model.predict(*query, encoding=values.encoding, **options)
+    else:
+        rows = model.predict_many(values.queries, **options, **common.reading(values))
+    common.show_rows(values, rows)

@@ -1,0 +1,17 @@
+"""Give each triple of a file a score, a probability and a verdict of true or false."""
+
+from absl import flags
+
+from stranse_jax.cli import common
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_model(values)
+    common.text(values, "triples", "A file of triples.")
+    common.text(values, "out", common.TABLE_FILE)
+    common.define_reading(values)
+
+
+def main(values: flags.FlagValues) -> None:
+    triples = common.required(values, "triples")
+    common.show_table(common.open_model(values).score(triples, **common.reading(values)), values.out)

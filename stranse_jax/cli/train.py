@@ -1,0 +1,74 @@
+"""Train a model, save it and evaluate it. The same command again resumes."""
+
+from collections.abc import Callable
+
+from absl import flags
+
+from stranse_jax.cli import common
+from stranse_jax.configs import default
+from stranse_jax.errors import UserError
+from stranse_jax.experiment import recipes
+
+_PREFIX = "config."
+_DEFINE: dict[type, Callable[..., object]] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
+_MOST_CPU_DEVICES = 256
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_data(values)
+    common.text(values, "workdir", "The run folder.")
+    common.text(values, "config", "A recipe's name, or a Python file with get_config().", "default")
+    common.switch(values, "print_config", "Print the resolved config as JSON, and stop.")
+    common.define_platform(values)
+    flags.DEFINE_integer(
+        "devices", None, "How many devices. By default all accelerators, or one CPU.", flag_values=values
+    )
+    for name, value in recipes.flatten(recipes.get_config()).items():
+        _DEFINE[type(value)](_PREFIX + name, None, default.HELP[name], flag_values=values)
+
+
+def epilogue() -> list[str]:
+    return [
+        "",
+        "recipes, for --config:",
+        *(f"  {name:<16}{about}" for name, about in recipes.recipes().items()),
+    ]
+
+
+def main(values: flags.FlagValues) -> None:
+    given = {name: values[name].value for name in values if name.startswith(_PREFIX) and values[name].present}
+    config = recipes.get_config(values.config, {name.removeprefix(_PREFIX): x for name, x in given.items()})
+    if values.print_config:
+        from stranse_jax.experiment.stages import check
+
+        check(config)
+        common.print_json(config.to_dict())
+        return
+    data, workdir = common.required(values, "data"), common.required(values, "workdir")
+    _make_cpu_devices(values.devices)
+    from stranse_jax.experiment.run import train
+    from stranse_jax.model.verdict import summary
+
+    options = {"platform": values.platform, "devices": values.devices, "names": values.names}
+    metrics = train(data, config, workdir, **options, **common.reading(values)).training["metrics"]
+    if metrics:
+        print(summary(*list(metrics.items())[-1]))
+    else:
+        print("No triples were held out, so there is no telling how good this model is.")
+
+
+def _make_cpu_devices(count: int | None) -> None:
+    """JAX has one CPU device unless it is told otherwise before its first use."""
+    if count is None or count == 1:
+        return
+    if not 1 <= count <= _MOST_CPU_DEVICES:
+        raise UserError(f"--devices must be from 1 to {_MOST_CPU_DEVICES}, not {count}")
+    import jax
+
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        jax.config.update("jax_num_cpu_devices", count)

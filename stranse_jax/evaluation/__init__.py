@@ -1,0 +1,1 @@
+"""Scoring queries against all candidates, ranks, and metrics."""

@@ -1,0 +1,98 @@
+"""Scoring many queries of one relation against a block of candidates, which is mapped only once."""
+
+import functools
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from jax import Array
+
+from stranse_jax import compiling, tables, tiling
+from stranse_jax.errors import UserError
+from stranse_jax.graph.answers import Side
+from stranse_jax.scorers.base import Params, Scorer
+
+LANES = 128
+"""Candidates side by side in a strip. A strip stays in the fastest cache while queries pass over it."""
+
+_MOST_CANDIDATES = 1 << 16
+_MOST_VALUES = 1 << 23
+_QUERY_TILES = (8, 16, 32, 64)
+_TILE_OVERHEAD = 12
+
+
+def block_size(params: Params, candidates: int) -> int:
+    """Whole strips, shared evenly among as few blocks as the limits on memory allow."""
+    width = sum(table[:1].size for table in params["entity"].values())
+    blocks = -(-candidates // max(min(_MOST_CANDIDATES, _MOST_VALUES // width), LANES))
+    return -(-candidates // (blocks * LANES)) * LANES
+
+
+def query_tile(counts: np.ndarray) -> int:
+    """How many queries to score at once, given how many each relation has."""
+    return tiling.cheapest_size(counts, _QUERY_TILES, _TILE_OVERHEAD)
+
+
+def split(candidates: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """The candidates in blocks. Only the last may be shorter than `size`."""
+    return (candidates[start : start + size] for start in range(0, len(candidates), size))
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """The values, unless one is NaN or infinite."""
+    if not np.isfinite(values).all():
+        raise UserError("the model gives scores that are not finite; train it again with a lower rate")
+    return values
+
+
+def score_tiles(
+    scorer: Scorer,
+    side: Side,
+    params: Params,
+    relation: int,
+    anchors: np.ndarray,
+    block: np.ndarray,
+    size: int,
+    tile: int,
+) -> Iterator[tuple[slice, Array]]:
+    """For each tile of anchors, its padded scores against the block: [size / LANES, tile, LANES]."""
+    mapped = _map_strips(scorer, side, params, relation, tiling.pad(block, size, block[0]).reshape(-1, LANES))
+    for start in range(0, len(anchors), tile):
+        rows = slice(start, start + tile)
+        yield (
+            rows,
+            _compare(scorer, side, params, relation, tiling.pad(anchors[rows], tile, anchors[0]), mapped),
+        )
+
+
+def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity: Array) -> Array:
+    """One entity as it enters the comparison from this side."""
+    row, relation_row = tables.take(params["entity"], entity), tables.take(params["relation"], relation)
+    if side == Side.TAIL:
+        return scorer.tail.apply(row, relation_row)
+    return scorer.move.apply(scorer.head.apply(row, relation_row), relation_row)
+
+
+@functools.partial(compiling.jit, static_argnums=(0, 1))
+@compiling.exactly
+def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Array:
+    """[strips, dim, LANES]."""
+    prepare = functools.partial(_prepare, scorer, side, params, relation)
+    return jax.vmap(jax.vmap(prepare, out_axes=-1))(strips)
+
+
+@functools.partial(compiling.jit, static_argnums=(0, 1))
+@compiling.exactly
+def _compare(
+    scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array, mapped: Array
+) -> Array:
+    relation_row = tables.take(params["relation"], relation)
+    compare = scorer.compare.bulk or scorer.compare.apply
+    queries = jax.vmap(functools.partial(_prepare, scorer, Side(1 - side), params, relation))(anchors)
+
+    def pair(query: Array, candidate: Array) -> Array:
+        head, tail = (query, candidate) if side == Side.TAIL else (candidate, query)
+        return compare(head, tail, relation_row)
+
+    strip = jax.vmap(jax.vmap(pair, (None, -1)), (0, None))
+    return jax.vmap(strip, (None, 0))(jax.lax.optimization_barrier(queries), mapped)

@@ -1,0 +1,1 @@
+"""A config becomes a run: recipes, stages, devices and the run folder."""

@@ -1,0 +1,30 @@
+"""Choosing the devices that a run uses."""
+
+import jax
+
+from stranse_jax.errors import UserError
+
+PLATFORMS = ("cpu", "gpu", "tpu")
+
+
+def choose(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
+    """By default, every accelerator that JAX finds, or else one CPU device."""
+    if platform not in (None, *PLATFORMS):
+        raise UserError(f"the platform must be one of {', '.join(PLATFORMS)}, not {platform!r}")
+    try:
+        found = jax.devices(platform)
+    except RuntimeError as error:
+        extra = {"gpu": "; it takes the cuda extra", "tpu": "; it takes the tpu extra"}.get(str(platform), "")
+        raise UserError(f"JAX finds no {platform or 'usable'} device{extra} ({error})") from error
+    if count is None:
+        return found[:1] if found[0].platform == "cpu" else found
+    if not 1 <= count <= len(found):
+        raise UserError(
+            f"{count} devices were asked for, and JAX has {len(found)} of platform {found[0].platform}"
+        )
+    return found[:count]
+
+
+def describe(devices: list[jax.Device]) -> str:
+    kind = f" ({devices[0].device_kind})" if devices[0].device_kind != devices[0].platform else ""
+    return f"{len(devices)} {devices[0].platform} device{'s' * (len(devices) > 1)}{kind}"

@@ -1,0 +1,119 @@
+"""Taking a run through its stages, with validation, events and checkpoints on the way."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import tensorboardX
+
+from stranse_jax.evaluation.metrics import figures
+from stranse_jax.evaluation.ranks import rank
+from stranse_jax.experiment import folder
+from stranse_jax.experiment.checkpoints import Checkpoints, Position
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.graph import Graph
+from stranse_jax.progress import log, progress
+from stranse_jax.scorers.base import Params
+from stranse_jax.training.bounds import Bounds
+from stranse_jax.training.loop import Stage
+
+Record = dict[str, Any]
+
+
+class Trainer:
+    """Trains the last stage's model. What is validated or returned is a copy finished to its bounds."""
+
+    def __init__(self, stages: Sequence[Stage], graph: Graph, validate_every: int, keep_best: bool) -> None:
+        self._stages, self._graph, self._validate_every = stages, graph, validate_every
+        self._keep_best = keep_best and len(graph.splits["valid"]) > 0
+        self._scorer = stages[-1].learner.scorer
+        self._bounds = Bounds(self._scorer, graph.train, len(graph.entities))
+        self._known = [Answers(graph.known(), side, len(graph.entities)) for side in Side]
+
+    def train(
+        self, workdir: Path, devices: Sequence[jax.Device], start: Callable[[], Params | None]
+    ) -> tuple[Params, Record, list[Record]]:
+        """The parameters to keep, notes on them, and the history. It goes on from any checkpoint."""
+        with contextlib.closing(Checkpoints(workdir / folder.CHECKPOINTS)) as checkpoints:
+            position = checkpoints.restore(
+                lambda index: jax.eval_shape(lambda: self._stages[index].init(self._graph))
+            )
+            if position:
+                log.info("resuming after epoch %d of %s", position.epoch, self._stages[position.stage].name)
+            position = position or Position(self._stages[0].init(self._graph, start()))
+            events = tensorboardX.SummaryWriter(
+                str(workdir / folder.EVENTS), purge_step=len(position.history) + 1
+            )
+            with contextlib.closing(events):
+                for record in self._advance(position, devices):
+                    for name, value in record.items():
+                        if isinstance(value, float):
+                            events.add_scalar(f"{record['stage']}/{name}", value, len(position.history))
+                    checkpoints.save_if_due(position)
+            checkpoints.save(position)
+        params, record = self._kept(position)
+        return params, {**record, "largest_mapped_norm": self._bounds.largest_norm(params)}, position.history
+
+    def _advance(self, position: Position, devices: Sequence[jax.Device]) -> Iterator[Record]:
+        """Moves the position on to the end, and stops for the record of each epoch."""
+        for index, stage in list(enumerate(self._stages))[position.stage :]:
+            if index > position.stage:
+                position.state, position.stage, position.epoch = (
+                    stage.init(self._graph, position.state.params),
+                    index,
+                    0,
+                )
+            began, before = time.monotonic(), position.epoch
+            with progress(stage.name, stage.epochs, "epochs", before) as bar:
+                for epoch, state, loss in stage.run(self._graph, position.state, devices, before):
+                    record: Record = {"stage": stage.name, "epoch": epoch, "loss": loss}
+                    position.state, position.epoch = state, epoch
+                    position.history.append(record)
+                    if stage is self._stages[-1] and epoch % self._validate_every == 0:
+                        position.best, position.best_record = self._validate(position, record)
+                    bar.set_postfix(loss=loss, refresh=False)
+                    bar.update()
+                    yield record
+            if position.epoch > before:
+                seconds = time.monotonic() - began
+                speed = (position.epoch - before) * len(self._graph.train) / seconds
+                log.info(
+                    "%s: %d epochs in %.1f s, %s triples/s",
+                    stage.name,
+                    position.epoch - before,
+                    seconds,
+                    f"{speed:,.0f}",
+                )
+
+    def _validate(self, position: Position, record: Record) -> tuple[Params | None, Record | None]:
+        """Adds the present parameters' figures to the record. Returns the best so far, if those are kept."""
+        params = position.state.params
+        if (largest := self._bounds.largest_norm(params)) is not None:
+            record["mapped_norm_before_finish"] = largest
+        params = self._finished(params)
+        if len(valid := self._graph.splits["valid"]):
+            ranks = rank(self._scorer, params, valid, self._known)["filtered"]
+            record.update({f"valid_{name}": value for name, value in figures(ranks.mean).items()})
+        shown = (f"{name} {value:.4g}" for name, value in record.items() if isinstance(value, float))
+        log.info("epoch %d: %s", record["epoch"], ", ".join(shown))
+        best = position.best_record
+        if self._keep_best and (best is None or record["valid_mrr"] > best["valid_mrr"]):
+            return params, record
+        return position.best, best
+
+    def _kept(self, position: Position) -> tuple[Params, Record]:
+        """A last epoch between two validations competes too, but not in a later, longer run."""
+        last = {"epoch": position.epoch}
+        best, record = position.best, position.best_record
+        if best and position.epoch % self._validate_every:
+            best, record = self._validate(position, last)
+        if best and record:
+            return best, {"epoch": record["epoch"]}
+        return self._finished(position.state.params), last
+
+    def _finished(self, params: Params) -> Params:
+        return jax.tree.map(np.array, self._bounds.finish(params))

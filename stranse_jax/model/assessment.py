@@ -1,0 +1,117 @@
+"""How good a model is on held-out triples."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stranse_jax.errors import UserError
+from stranse_jax.evaluation import baselines
+from stranse_jax.evaluation.metrics import Metrics, summarise
+from stranse_jax.evaluation.ranks import Ranks, rank
+from stranse_jax.evaluation.scores import score_triples
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.arrow import to_numpy
+from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
+from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.read import read_facts
+from stranse_jax.graph.vocabulary import UNKNOWN
+from stranse_jax.graph.words import ROLES, TRUE
+from stranse_jax.model import calibration, labels
+from stranse_jax.model import candidates as candidate_sets
+from stranse_jax.model.trained import Trained
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Assessment:
+    """The outcome of ranking some triples.
+
+    Attributes:
+        metrics: What `metrics.json` holds for one split.
+        ranks: The "raw" and the "filtered" ones.
+    """
+
+    metrics: Metrics
+    model: Trained
+    triples: np.ndarray
+    ranks: dict[str, Ranks]
+
+    def table(self) -> pa.Table:
+        """A row for each true triple: its labels, its score, and its rank as head and as tail."""
+        ranks = {
+            f"{side.name.lower()}_rank{suffix}": self.ranks[protocol].mean[:, side]
+            for protocol, suffix in (("filtered", ""), ("raw", "_raw"))
+            for side in Side
+        }
+        described = labels.describe(self.model.graph, self.triples)
+        scores = score_triples(self.model.scorer, self.model.params, self.triples)
+        return pa.table({**{role: described[role] for role in ROLES}, "score": scores, **ranks})
+
+
+def assess(
+    model: Trained,
+    split: str = "test",
+    *,
+    triples: Any = None,
+    candidates: Any = None,
+    types: Any = None,
+    columns: str | None = None,
+    encoding: str = "utf-8",
+) -> Assessment:
+    """Ranks a split, or else the `triples` of a file or table, which then count as known facts too.
+
+    Each answer is ranked among all entities, or among those that `candidates` and `types` allow.
+    """
+    graph, known = model.graph, model.known
+    if triples is None:
+        true, false = _split(graph, split)
+    else:
+        true, false = _read(graph, triples, columns, encoding)
+        known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
+    allowed = candidate_sets.choose(graph, candidates, types, encoding)
+    ranks = rank(model.scorer, model.params, true, known, allowed)
+    metrics = summarise(ranks, true, graph)
+    popularity = baselines.popularity_ranks(graph.train, true, known, allowed)
+    metrics["baselines"] = baselines.compare(ranks["filtered"], popularity)
+    if len(false) and model.calibration is not None:
+        metrics["classification"] = _classification(model, true, false)
+    return Assessment(metrics, model, true, ranks)
+
+
+def _split(graph: Graph, split: str) -> tuple[np.ndarray, np.ndarray]:
+    if split not in SPLITS:
+        raise UserError(f"the split must be one of {', '.join(SPLITS)}, not {split!r}")
+    if not len(graph.splits[split]):
+        raise UserError(f"the model has no {split} triples; give some with --triples")
+    return graph.splits[split], graph.false.get(split, NO_TRIPLES)
+
+
+def _read(graph: Graph, source: Any, columns: str | None, encoding: str) -> tuple[np.ndarray, np.ndarray]:
+    """The true triples and the false ones. An unknown label is an error: leaving it out would flatter."""
+    facts = read_facts(source, columns, encoding)
+    facts.log()
+    vocabularies = [labels.vocabulary(graph, column) for column in range(len(ROLES))]
+    ids = np.stack([words.ids(facts.table[role]) for words, role in zip(vocabularies, ROLES, strict=True)], 1)
+    for row, column in np.argwhere(ids == UNKNOWN)[:1].tolist():
+        try:
+            vocabularies[column].id(facts.row(row)[column])
+        except UserError as error:
+            raise facts.origin.error(row, str(error)) from None
+    truth = to_numpy(facts.table[TRUE]) if TRUE in facts.table.column_names else np.ones(len(ids), bool)
+    if not truth.any():
+        raise UserError(f"{facts.origin.name}: no true triples to rank")
+    return ids[truth], ids[~truth]
+
+
+def _classification(model: Trained, true: np.ndarray, false: np.ndarray) -> Metrics:
+    assert model.calibration is not None
+    triples, truth = np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true)
+    arguments = (model.calibration, triples[:, RELATION], score_triples(model.scorer, model.params, triples))
+    predicted = calibration.verdicts(*arguments)
+    return {
+        "triples": len(triples),
+        "accuracy": float(np.mean(predicted == truth)),
+        "f1": float(2 * np.sum(predicted & truth) / (predicted.sum() + truth.sum())),
+        "brier": float(np.mean((calibration.probabilities(*arguments) - truth) ** 2)),
+    }

@@ -1,0 +1,105 @@
+"""From scores to probabilities and to verdicts of true or false, learnt from validation triples."""
+
+import numpy as np
+
+from stranse_jax import tiling
+from stranse_jax.evaluation.scores import score_triples
+from stranse_jax.graph.answers import Side
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.model.trained import Calibration, Trained
+
+LEAST_EXAMPLES = 50
+"""The true validation triples, and the false ones, below which nothing is calibrated."""
+
+_LEAST_PER_RELATION = 10
+_DRAWS = 8
+
+
+def examples(model: Trained, split: str) -> tuple[np.ndarray, np.ndarray, str]:
+    """A split's trained triples, whether each is true, and if the false ones are "given" or "sampled"."""
+    true = _trained(model, model.graph.splits[split])
+    given = _trained(model, model.graph.false.get(split, true[:0]))
+    false, source = (given, "given") if len(given) >= LEAST_EXAMPLES else (_corrupted(model, true), "sampled")
+    return np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true), source
+
+
+def calibrate(model: Trained) -> Calibration | None:
+    """None where the validation triples are too few."""
+    triples, truth, source = examples(model, "valid")
+    if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < LEAST_EXAMPLES:
+        return None
+    scores = score_triples(model.scorer, model.params, triples).astype(float)
+    relations, count = triples[:, RELATION], len(model.graph.relations)
+    slope, intercepts = _logistic_regression(scores, truth, relations, count)
+    # A rare relation is cut where its probability is a half, since that draws on all relations.
+    thresholds = -intercepts / slope
+    for relation, rows in tiling.groups(relations):
+        if min(np.count_nonzero(truth[rows]), np.count_nonzero(~truth[rows])) >= _LEAST_PER_RELATION:
+            thresholds[relation] = best_threshold(scores[rows], truth[rows])
+    return Calibration(slope, intercepts.tolist(), thresholds.tolist(), source)
+
+
+def probabilities(calibration: Calibration, relations: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return _sigmoid(calibration.slope * scores.astype(float) + np.array(calibration.intercepts)[relations])
+
+
+def verdicts(calibration: Calibration, relations: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return scores >= np.array(calibration.thresholds)[relations]
+
+
+def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The cut that classes most triples rightly, midway between two scores.
+
+    >>> best_threshold(np.array([1.0, 2.0, 4.0, 5.0]), np.array([False, False, True, True]))
+    3.0
+    """
+    values, places = np.unique(scores, return_inverse=True)
+    gains = np.append(0, np.cumsum(np.bincount(places, np.where(truth, -1, 1))))
+    edges = np.concatenate([values[:1] - 1, values, values[-1:] + 1])
+    return float(edges[gains.argmax() : gains.argmax() + 2].mean())
+
+
+def _trained(model: Trained, triples: np.ndarray) -> np.ndarray:
+    entities, relations = model.is_trained["entity"], model.is_trained["relation"]
+    return triples[entities[triples[:, HEAD]] & relations[triples[:, RELATION]] & entities[triples[:, TAIL]]]
+
+
+def _corrupted(model: Trained, true: np.ndarray) -> np.ndarray:
+    """A false triple for each true one, where a few draws find one. It takes a head or a tail from another
+    training triple of the relation, so that it is of the right kind and no easy case."""
+    rng, train = np.random.default_rng(0), model.graph.train
+    first, last = (np.searchsorted(train[:, RELATION], true[:, RELATION], side) for side in ("left", "right"))
+    false, pending = true.copy(), np.arange(len(true))
+    for _ in range(_DRAWS):
+        columns = rng.choice([HEAD, TAIL], len(pending))
+        false[pending] = true[pending]
+        false[pending, columns] = train[rng.integers(first[pending], last[pending]), columns]
+        pending = pending[model.known[Side.TAIL].has(false[pending])]
+    return np.delete(false, pending, axis=0)
+
+
+def _logistic_regression(
+    scores: np.ndarray, truth: np.ndarray, relations: np.ndarray, count: int
+) -> tuple[float, np.ndarray]:
+    """Platt scaling, with an offset per relation under a unit normal prior. The slope is positive."""
+    import scipy.optimize
+
+    centre, scale = scores.mean(), scores.std() or 1.0
+    x = (scores - centre) / scale
+    true, false = np.count_nonzero(truth), np.count_nonzero(~truth)
+    targets = np.where(truth, (true + 1) / (true + 2), 1 / (false + 2))
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        offsets = weights[2:]
+        logits = weights[0] * x + weights[1] + offsets[relations]
+        errors = _sigmoid(logits) - targets
+        value = np.sum(np.logaddexp(0, logits) - targets * logits) + offsets @ offsets / 2
+        return value, np.r_[errors @ x, errors.sum(), np.bincount(relations, errors, count) + offsets]
+
+    bounds = [(1e-6, None)] + [(None, None)] * (count + 1)
+    slope, intercept, *offsets = scipy.optimize.minimize(loss, np.ones(count + 2), jac=True, bounds=bounds).x
+    return float(slope / scale), intercept + np.array(offsets) - slope * centre / scale
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -x))

@@ -1,0 +1,1 @@
+"""Batches, negatives, losses, row-sparse optimisers, the pmap update and the loop."""

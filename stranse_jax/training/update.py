@@ -1,0 +1,159 @@
+"""The update: take rows, differentiate, merge repeated ids, step, project and put back, under `pmap`.
+
+Every device holds all tables and differentiates its share of a batch's tiles. Devices exchange ids and the
+gradients of those rows. Each then applies the same sums to distinct rows, so replicas cannot drift, even
+where adding to a repeated index is not deterministic.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from stranse_jax import compiling, tables
+from stranse_jax.graph.answers import Side
+from stranse_jax.scorers.base import Params, Row, Scorer
+from stranse_jax.training import screen
+from stranse_jax.training.batches import Batch
+from stranse_jax.training.losses import Loss
+from stranse_jax.training.objective import Hyper, Rows, batch_losses, on_side, take_rows
+from stranse_jax.training.optimizers import update_rows
+
+AXIS = "devices"
+Scratch = dict[str, Array]
+
+
+@flax.struct.dataclass
+class State:
+    """The tables, and the optimiser's state for each kind of them."""
+
+    params: Params
+    optimizer: dict[str, optax.OptState]
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """How batches change parameters.
+
+    Attributes:
+        update_size: Under a sparse loss, the active triples of each tile that go into one update. A batch
+            with more makes several updates, one after the other.
+    """
+
+    scorer: Scorer
+    loss: Loss
+    optimizer: optax.GradientTransformation
+    update_size: int
+
+    def init(self, params: Params) -> State:
+        return State(params, {kind: self.optimizer.init(table) for kind, table in params.items()})
+
+    def compile(self, devices: Sequence[jax.Device]) -> Callable[[State, Batch, Hyper], tuple[State, Array]]:
+        """A function that runs stacked batches, and returns the new state and each batch's loss.
+
+        The state that it is given is donated, and must not be used again.
+        """
+        in_axes = (None, Batch(None, 0, 0, 0), None)
+        mapped = jax.pmap(self._steps, AXIS, in_axes=in_axes, out_axes=None, devices=devices)
+        mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
+        everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+
+        def run(state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
+            return mapped(state, _share(batches, state.params, len(devices)), hyper)
+
+        compiled = compiling.jit(run, donate_argnums=0, out_shardings=everywhere)
+        return lambda *args: compiled(*jax.device_put(args, everywhere))
+
+    def _steps(self, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
+        screened = self.loss.sparse and self.update_size < batches.anchor.shape[-1]
+        step = self._screened_step if screened else self._update
+        scratch = {kind: tables.scratch(table) for kind, table in state.params.items()}
+        (state, _), losses = jax.lax.scan(functools.partial(step, hyper), (state, scratch), batches)
+        return state, _across(jax.lax.psum, losses)
+
+    def _screened_step(
+        self, hyper: Hyper, carry: tuple[State, Scratch], batch: Batch
+    ) -> tuple[tuple[State, Scratch], Array]:
+        params = carry[0].params
+        padding = _padding(params)
+        rows, real = take_rows(params, batch), batch.answers < padding[0]
+        losses = on_side(
+            batch.side, lambda side: batch_losses(self.scorer, self.loss, side, hyper, rows, real)
+        )
+        parts = screen.Parts.of(batch, losses != 0, self.update_size)
+        # Devices take turns in the order of their tiles, so their number does not change the updates.
+        totals = _across(jax.lax.all_gather, parts.starts[-1]).ravel()
+        first = jnp.sum(totals, where=jnp.arange(len(totals)) < jax.lax.axis_index(AXIS))
+
+        def update(number: Array, carry: tuple[State, Scratch]) -> tuple[State, Scratch]:
+            return self._update(hyper, carry, parts.part(number - first, padding))[0]
+
+        return jax.lax.fori_loop(0, totals.sum(), update, carry), losses.sum()
+
+    def _update(
+        self, hyper: Hyper, carry: tuple[State, Scratch], batch: Batch
+    ) -> tuple[tuple[State, Scratch], Array]:
+        state, scratch = carry[0], dict(carry[1])
+        rows, real = take_rows(state.params, batch), batch.answers < tables.length(state.params["entity"])
+
+        def total(rows: Rows, side: Side) -> Array:
+            return batch_losses(self.scorer, self.loss, side, hyper, rows, real).sum()
+
+        loss, gradients = on_side(batch.side, lambda side: jax.value_and_grad(total)(rows, side))
+        used = {
+            "entity": ((batch.anchor, gradients.anchor), (batch.answers, gradients.answers)),
+            "relation": ((batch.relation, gradients.relation),),
+        }
+        params, optimizer = {}, {}
+        for kind, parts in used.items():
+            ids, merged, scratch[kind] = _merge(parts, scratch[kind], tables.length(state.params[kind]))
+            project = functools.partial(self.scorer.project, kind)
+            params[kind], optimizer[kind] = update_rows(
+                self.optimizer, project, hyper.rate, state.params[kind], state.optimizer[kind], ids, merged
+            )
+        return (State(params, optimizer), scratch), loss
+
+
+def _merge(parts: Sequence[tuple[Array, Row]], scratch: Array, padding: int) -> tuple[Array, Row, Array]:
+    """The ids of all devices, with repeats turned into padding, and for each the sum of its gradients."""
+    own = jnp.concatenate([ids.ravel() for ids, _ in parts])
+    ids = _across(jax.lax.all_gather, own).ravel()
+    firsts, scratch = tables.first_places(ids, scratch)
+    merged = {name: jnp.zeros((len(ids), *x.shape[parts[0][0].ndim :])) for name, x in parts[0][1].items()}
+    for part_ids, gradients in parts:
+        places = tables.take(scratch, part_ids)
+        merged = {name: merged[name].at[places].add(x) for name, x in gradients.items()}
+    return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), _across(jax.lax.psum, merged), scratch
+
+
+def _across(collective: Callable[[Any, str], Any], value: Any) -> Any:
+    """A collective over the devices. XLA would copy the value even for one."""
+    return collective(value, AXIS) if jax.lax.axis_size(AXIS) > 1 else value
+
+
+def _padding(params: Params) -> tuple[int, int]:
+    return tables.length(params["entity"]), tables.length(params["relation"])
+
+
+def _share(batches: Batch, params: Params, devices: int) -> Batch:
+    """Deals each batch's tiles to the devices, along a new first axis, with empty tiles to fill up."""
+
+    def deal(ids: Array, padding: int) -> Array:
+        widths = [(0, -size % devices if axis == 1 else 0) for axis, size in enumerate(ids.shape)]
+        padded = jnp.pad(ids, widths, constant_values=padding)
+        return padded.reshape(len(ids), devices, -1, *ids.shape[2:]).swapaxes(0, 1)
+
+    no_entity, no_relation = _padding(params)
+    return Batch(
+        batches.side,
+        deal(batches.relation, no_relation),
+        deal(batches.anchor, no_entity),
+        deal(batches.answers, no_entity),
+    )
