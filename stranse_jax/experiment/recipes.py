@@ -25,7 +25,7 @@ def recipes() -> dict[str, str]:
     return {name: importlib.import_module(f"{configs.__name__}.{name}").__doc__ or "" for name in names}
 
 
-def get_config(recipe: Recipe: TypeAlias = "default", settings: Mapping[str, Any] | None = None) -> ConfigDict:
+def get_config(recipe: Recipe = "default", settings: Mapping[str, Any] | None = None) -> ConfigDict:
     """A recipe's name, a Python file with `get_config()`, or a config; over the default, under `settings`.
 
     >>> config = get_config("stranse_wn18", {"margin": 3, "warm_start.epochs": 10})

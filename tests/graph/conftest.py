@@ -1,7 +1,4 @@
 import gzip
-import logging
-import os
-from pathlib import Path
 
 import pytest
 
@@ -46,22 +43,3 @@ def labelled():
         return {(entities[head], relations[relation], entities[tail]) for head, relation, tail in triples}
 
     return labelled
-
-
-@pytest.fixture
-def log(caplog):
-    caplog.set_level(logging.INFO, logger="stranse_jax")
-    return caplog
-
-
-@pytest.fixture
-def public():
-    """The folder of a public data set. The test is skipped without it."""
-
-    def public(name):
-        root = os.environ.get("STRANSE_DATA_DIR")
-        if not root or not Path(root, name).is_dir():
-            pytest.skip(f"$STRANSE_DATA_DIR has no {name}")
-        return Path(root, name)
-
-    return public
