@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from stranse_jax.graph.inspection import inspect_graph
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.model import Model, load
+    from stranse_jax.report.page import write_report
 
-__all__ = ["Model", "UserError", "get_config", "inspect_graph", "load", "load_graph", "train"]
+__all__ = ["Model", "UserError", "get_config", "inspect_graph", "load", "load_graph", "train", "write_report"]
 
 _MODULES = {
     "Model": "model.model",
@@ -21,6 +22,7 @@ _MODULES = {
     "load": "model.model",
     "load_graph": "graph.load",
     "train": "experiment.run",
+    "write_report": "report.page",
 }
 
 
