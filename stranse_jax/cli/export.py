@@ -7,8 +7,8 @@ from stranse_jax.cli import common
 
 def define(values: flags.FlagValues) -> None:
     common.define_model(values)
-    common.text(values, "format", "npz.", "npz")
-    common.text(values, "out", "The path to write.")
+    common.text(values, "format", "npz, parquet, word2vec, projector (TensorBoard) or authors.", "npz")
+    common.text(values, "out", "The file to write, or the folder for projector and authors.")
 
 
 def main(values: flags.FlagValues) -> None:

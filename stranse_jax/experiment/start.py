@@ -1,11 +1,137 @@
 """Starting a run from other vectors, matched by label."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+import jax
+import numpy as np
+
+from stranse_jax.errors import UserError
+from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
-from stranse_jax.scorers.base import Params
+from stranse_jax.model import authors, storage, word2vec, word_means
+from stranse_jax.model.escaping import as_spelt_in
+from stranse_jax.model.trained import Trained
+from stranse_jax.progress import log
+from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.comparisons import distance
 from stranse_jax.training.loop import Stage
 
 
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    """Another model's tables.
+
+    Attributes:
+        rows: For "entity" and "relation", the row in those tables of each id of the new graph, or −1.
+        norm: That of its distance, if known.
+    """
+
+    path: Path
+    tables: Mapping[str, Mapping[str, np.ndarray]]
+    rows: Mapping[str, np.ndarray]
+    norm: int | None = None
+
+
 def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Params | None:
-    return None
+    """Whole tables for the first stage: the source's rows where a label matches, and else fresh ones.
+
+    Args:
+        source: A run or a saved model, a word2vec or GloVe file, or the authors' files. Empty for none.
+    """
+    if not source:
+        return None
+    first, last = stages[0].learner.scorer, stages[-1].learner.scorer
+    found = _read(Path(source).expanduser(), first, graph)
+    _check_tables(found, first, last)
+    _report(found, last, graph)
+    params = stages[0].init(graph).params
+    for kind, tables in found.tables.items():
+        ids = np.flatnonzero(found.rows[kind] >= 0)
+        for name in tables.keys() & params[kind].keys():
+            rows = jax.vmap(first.params[kind][name].project)(tables[name][found.rows[kind][ids]])
+            params[kind][name] = params[kind][name].at[ids].set(rows)
+    return params
+
+
+def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
+    if not path.exists():
+        raise UserError(f"--config.start_from={path}: no such file or folder")
+    if storage.find(path):
+        return _from_model(path, graph)
+    if vectors := authors.find(path):
+        return _from_authors(vectors, graph)
+    if path.is_file():
+        return _from_words(path, scorer, graph)
+    raise UserError(f"--config.start_from={path} holds no saved model, *{authors.OUTPUT} or {authors.INIT}")
+
+
+def _from_model(path: Path, graph: Graph) -> _Source:
+    model, rows = storage.load(Trained, path), {}
+    for old, new in (model.graph.entities, graph.entities), (model.graph.relations, graph.relations):
+        found = positions(new.labels, old.labels)
+        rows[new.kind] = np.where(model.is_trained[new.kind][found], found, -1)
+    return _Source(path, jax.device_get(model.params), rows, model.description["options"].get("norm"))
+
+
+def _from_authors(path: Path, graph: Graph) -> _Source:
+    labels, tables = authors.read(path)
+    rows = {
+        words.kind: positions(as_spelt_in(labels[words.kind], words.labels), labels[words.kind])
+        for words in (graph.entities, graph.relations)
+    }
+    return _Source(path, tables, rows, authors.norm(path))
+
+
+def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
+    """One factor brings all vectors into the unit ball. Projecting each would change their distances."""
+    file, name = word2vec.open_vectors(path), word2vec.parameter(scorer)
+    _check_shape(path, name, (file.size,), scorer.params["entity"][name].shape)
+    ids, vectors = word_means.entity_vectors(file, graph.entities)
+    longest = np.sqrt(np.square(vectors, dtype=float).sum(axis=1).max(initial=1))
+    rows = np.full(len(graph.entities), -1)
+    rows[ids] = np.arange(len(ids))
+    return _Source(path, {"entity": {name: vectors / float(longest)}}, {"entity": rows})
+
+
+def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
+    for kind, tables in source.tables.items():
+        for name in sorted(tables):
+            if name in first.params[kind]:
+                _check_shape(source.path, name, tables[name].shape[1:], first.params[kind][name].shape)
+            elif name in last.params[kind]:
+                raise UserError(
+                    f"{source.path} has {name}, which the warm start would throw away; "
+                    "add --config.warm_start.epochs=0"
+                )
+            else:
+                log.warning("%s has %s, which this model lacks, so it is left out", source.path, name)
+
+
+def _check_shape(path: Path, name: str, given: tuple[int, ...], needed: tuple[int, ...]) -> None:
+    if given != needed:
+        sizes = [" × ".join(map(str, shape)) for shape in (given, needed)]
+        advice = f"--config.dim={given[-1]}" if given else "--config.dim"
+        raise UserError(f"{path} has {name} rows of size {sizes[0]}, not {sizes[1]}; set {advice}")
+
+
+def _report(source: _Source, scorer: Scorer, graph: Graph) -> None:
+    counts = {kind: np.count_nonzero(rows >= 0) for kind, rows in source.rows.items()}
+    if not any(counts.values()):
+        example = graph.entities.labels[0].as_py()
+        raise UserError(f"{source.path} has a vector for none of the graph's labels, such as {example!r}")
+    log.info(
+        "starting from %s: %d of %d entities and %d of %d relations matched",
+        *(
+            source.path,
+            counts["entity"],
+            len(graph.entities),
+            counts.get("relation", 0),
+            len(graph.relations),
+        ),
+    )
+    if source.norm and scorer.compare == distance(3 - source.norm):
+        log.warning(
+            "%s was trained in the other norm; to keep it, set --config.norm=%d", source.path, source.norm
+        )

@@ -1,34 +1,38 @@
 """A model's vectors in the formats that other programs read."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from stranse_jax.errors import UserError
 from stranse_jax.files import replacing
 from stranse_jax.model.trained import Trained
+from stranse_jax.progress import log
 
 
 def export(model: Trained, path: str | os.PathLike[str], format: str = "npz") -> None:
-    """Writes the model's labels and parameters in one of `FORMATS`."""
-    if format not in FORMATS:
-        raise UserError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
-    FORMATS[format](model, Path(path))
+    """Writes the model's labels and parameters. Only an earlier export is ever replaced.
 
+    Args:
+        path: A file for "npz", "parquet" and "word2vec"; a folder for "projector" and "authors".
+    """
+    # Every query imports this module, and needs none of these.
+    from stranse_jax.model import arrays, authors, destination, projector, word2vec
 
-def _npz(model: Trained, path: Path) -> None:
-    arrays: dict[str, Any] = {
-        **model.description["options"],
-        **model.params["entity"],
-        **model.params["relation"],
+    files = {
+        "npz": (arrays.write_npz, arrays.is_npz_export),
+        "parquet": (arrays.write_parquet, arrays.is_parquet_export),
+        "word2vec": (word2vec.write, word2vec.is_export),
     }
-    for words in model.graph.entities, model.graph.relations:
-        arrays[f"{words.kind}_labels"] = np.array(words.labels.to_pylist(), str)
-    with replacing(path) as file:
-        np.savez(file, **arrays)
-
-
-FORMATS: dict[str, Callable[[Trained, Path], None]] = {"npz": _npz}
+    folders = {"projector": projector.files, "authors": authors.files}
+    path = Path(path).expanduser()
+    if format in files:
+        write, is_export = files[format]
+        destination.check_file(path, is_export)
+        with replacing(path) as file:
+            write(model, file)
+    elif format in folders:
+        destination.write_folder(path, folders[format](model))
+    else:
+        raise UserError(f"the format must be one of {', '.join([*files, *folders])}, not {format!r}")
+    if untrained := int((~model.is_trained["entity"]).sum()):
+        log.warning("%d of the entities are in no training triple, so their vectors mean nothing", untrained)
