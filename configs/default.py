@@ -26,6 +26,9 @@ HELP = {
     "batch.tile_size": "Triples of one relation in a tile. 0 chooses this and the next two from the graph.",
     "batch.tiles": "Tiles in a batch, over all devices.",
     "batch.update_size": "Under the margin loss, how many of a tile's unlearnt triples go into one update.",
+    "warm_start.batch.tile_size": "The same, for the TransE stage.",
+    "warm_start.batch.tiles": "The same.",
+    "warm_start.batch.update_size": "The same.",
 }
 
 
@@ -53,5 +56,6 @@ def get_config() -> ConfigDict:
     config.start_from = ""
 
     config.warm_start = ConfigDict({"epochs": 0, "optimizer": "sgd", "rate": 0.001, "sampling": "even"})
-    config.batch = ConfigDict({"tile_size": 0, "tiles": 0, "update_size": 0})
+    for stage in config, config.warm_start:
+        stage.batch = ConfigDict({"tile_size": 0, "tiles": 0, "update_size": 0})
     return config

@@ -11,7 +11,6 @@ def get_config() -> ConfigDict:
     config.norm = 1
     config.loss = "margin"
     config.margin = 5.0
-    config.bound_weight = 3.0
     config.negatives = 1
     config.sampling = "bernoulli"
     config.optimizer = "sgd"

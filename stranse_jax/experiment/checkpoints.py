@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from stranse_jax.errors import UserError
@@ -56,20 +57,15 @@ class Checkpoints:
         if (step := self._manager.latest_step()) is None:
             return None
         try:
-            notes = self._manager.restore(step, ocp.args.Composite(notes=ocp.args.JsonRestore())).notes
+            notes = self._read(step, "notes", ocp.args.JsonRestore())
             state = blank(notes["stage"])
             shapes = {"state": state, "best": state.params if notes["best_record"] else None}
-            here = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
-            shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here), shapes)
-            arrays = self._manager.restore(
-                step, ocp.args.Composite(arrays=ocp.args.StandardRestore(shapes))
-            ).arrays
-        except Exception as error:
+            on_host = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), shapes)
+            arrays = self._read(step, "arrays", ocp.args.StandardRestore(on_host))
+        except (OSError, ValueError, KeyError) as error:
             damaged = self._manager.directory / str(step)
-            raise UserError(
-                f"{damaged} is damaged ({type(error).__name__}); delete it to go on from before"
-            ) from error
-        return Position(**jax.device_get(arrays), **notes)
+            raise UserError(f"{damaged} is damaged; delete it to go on from the one before") from error
+        return Position(**arrays, **notes)
 
     def save_if_due(self, position: Position) -> None:
         """Saves every ten seconds, or as much more rarely as keeps saving a small share of the run."""
@@ -85,3 +81,6 @@ class Checkpoints:
 
     def close(self) -> None:
         self._manager.close()
+
+    def _read(self, step: int, item: str, how: ocp.args.CheckpointArgs) -> Any:
+        return self._manager.restore(step, args=ocp.args.Composite(**{item: how}))[item]

@@ -50,7 +50,7 @@ def resumed(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str]) -
     if run["format"] > FORMAT:
         raise UserError(f"{workdir} has format {run['format']}, which needs a newer stranse_jax")
     asked = flatten(config)
-    asked.update({name: saved[name] for name in asked if name.startswith("batch.") and not asked[name]})
+    asked.update({name: saved[name] for name in asked if "batch." in name and not asked[name]})
     saved["epochs"] = max(saved["epochs"], asked["epochs"])
     if changed := [
         f"config.{name}={saved[name]}, not {asked[name]}" for name in asked if asked[name] != saved[name]

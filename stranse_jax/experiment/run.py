@@ -65,10 +65,7 @@ def _run(workdir: Path, config: ConfigDict, graph: Graph, devices: list[jax.Devi
     config = stages.with_layout(config, graph, devices[0].platform)
     folder.record(workdir, config, fingerprint, device_choice.describe(devices))
     folder.write_split(workdir, graph)
-    log.info(
-        "training %s on %s, in batches of %d tiles of %d triples",
-        *(config.model, device_choice.describe(devices), config.batch.tiles, config.batch.tile_size),
-    )
+    log.info("training %s on %s", config.model, device_choice.describe(devices))
     plan = stages.plan(config)
     trainer = Trainer(plan, graph, config.validate_every, config.keep == "best")
     params, notes, history = trainer.train(

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -12,6 +13,7 @@ from stranse_jax.experiment.recipes import flatten
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.scorers import models
+from stranse_jax.scorers.base import Scorer
 from stranse_jax.training.batches import HEAD_RATES, Layout
 from stranse_jax.training.layout import choose_layout
 from stranse_jax.training.loop import Stage
@@ -50,44 +52,52 @@ def check(config: ConfigDict) -> None:
         )
     if not (config.epochs or config.warm_start.epochs or config.start_from):
         raise UserError("config.epochs and config.warm_start.epochs are both 0, so nothing would be trained")
-    if (
-        config.batch.update_size
-        and not LOSSES[config.loss].sparse
-        and config.batch.update_size != config.batch.tile_size
-    ):
-        raise UserError(
-            f"config.batch.update_size leaves out triples without loss, and {config.loss} has none"
-        )
-    if config.batch.update_size > config.batch.tile_size > 0:
-        raise UserError("config.batch.update_size cannot be above config.batch.tile_size")
+    for prefix, own in ("config", config), ("config.warm_start", config.warm_start):
+        if own.batch.update_size > own.batch.tile_size > 0:
+            raise UserError(f"{prefix}.batch.update_size cannot be above {prefix}.batch.tile_size")
+        if own.batch.update_size not in (0, own.batch.tile_size) and not LOSSES[config.loss].sparse:
+            raise UserError(
+                f"{prefix}.batch.update_size leaves out triples without loss, and {config.loss} has none"
+            )
 
 
 def with_layout(config: ConfigDict, graph: Graph, platform: str) -> ConfigDict:
     """A copy with the batch sizes that were left open chosen for the graph."""
-    counts = np.bincount(graph.train[:, RELATION])
+    config, counts = copy.deepcopy(config), np.bincount(graph.train[:, RELATION])
+    # An accelerator loses more by the screen's many small updates than it gains.
     screened = LOSSES[config.loss].sparse and platform == "cpu"
-    layout = choose_layout(counts, config.dim, config.negatives, screened, Layout(**config.batch))
-    config = copy.deepcopy(config)
-    config.batch.update(vars(layout))
+    for scorer, own in _parts(config).values():
+        own.batch.update(vars(choose_layout(scorer, counts, config.negatives, screened, Layout(**own.batch))))
     return config
 
 
-def describe(config: ConfigDict) -> dict:
+def describe(config: ConfigDict) -> dict[str, Any]:
     """The scorer of the last stage, as a saved model names it."""
     return {"name": config.model, "options": {"dim": config.dim, "norm": config.norm}}
 
 
 def plan(config: ConfigDict) -> list[Stage]:
     """The stages in order. Each starts from the parameters of the one before."""
-    layout = Layout(**config.batch)
-
-    def stage(number: int, name: str, model: str, own: ConfigDict) -> Stage:
-        scorer = models.named(model, **describe(config)["options"])
-        learner = Learner(scorer, LOSSES[config.loss], OPTIMIZERS[own.optimizer], layout.update_size)
-        hyper = Hyper(own.rate, config.margin, config.bound_weight)
-        return Stage(
-            name, learner, hyper, layout, own.sampling, config.negatives, own.epochs, (config.seed, number)
+    return [
+        Stage(
+            name,
+            Learner(scorer, LOSSES[config.loss], OPTIMIZERS[own.optimizer], own.batch.update_size),
+            Hyper(own.rate, config.margin, config.bound_weight),
+            Layout(**own.batch),
+            own.sampling,
+            config.negatives,
+            own.epochs,
+            seed=(config.seed, number),
         )
+        for number, (name, (scorer, own)) in enumerate(_parts(config).items(), 1)
+        if own.epochs or own is config
+    ]
 
-    warm_start = [stage(1, "warm_start", "transe", config.warm_start)] if config.warm_start.epochs else []
-    return [*warm_start, stage(2, config.model, config.model, config)]
+
+def _parts(config: ConfigDict) -> dict[str, tuple[Scorer, ConfigDict]]:
+    """Each stage that a config can have: its scorer, and the settings that are its own."""
+    options = describe(config)["options"]
+    return {
+        "warm_start": (models.named("transe", **options), config.warm_start),
+        config.model: (models.named(config.model, **options), config),
+    }

@@ -1,28 +1,41 @@
-"""Choosing the shape of a batch for a graph."""
+"""Choosing the shape of a batch for a graph and a scorer."""
+
+import math
 
 import numpy as np
 
 from stranse_jax import tiling
+from stranse_jax.scorers.base import Scorer
 from stranse_jax.training.batches import Layout
 
 _TILE_SIZES = (8, 16, 32, 64, 128, 256)
+_MOST_WITHOUT_MATRICES = 64
 _BATCH_SIZE = 512
 _LEAST_STEPS = 16
 _LEAST_SCREENED = 20_000
+_UPDATE_SHARE = 8
+_LEAST_UPDATE_SIZE = 16
 
 
-def choose_layout(counts: np.ndarray, dim: int, negatives: int, screened: bool, given: Layout) -> Layout:
+def choose_layout(
+    scorer: Scorer, counts: np.ndarray, negatives: int, screened: bool, given: Layout
+) -> Layout:
     """Fills in the sizes that are zero in `given`, from the number of triples in each relation.
 
-    Batches stay small because the loss is summed: a relation's step grows with its triples in the batch.
+    The loss is summed, so a relation's step grows with its triples in the batch, and large steps learn worse.
+    Batches therefore stay small, and a tile is large only where it has matrices to pay for.
     """
     triples = int(counts.sum())
     batch_size = min(_BATCH_SIZE, max(triples // _LEAST_STEPS, _TILE_SIZES[0]))
-    # Fetching and updating a tile's matrices costs about as much as scoring `dim` more triples.
-    sizes = [size for size in _TILE_SIZES if size <= batch_size]
-    tile_size = given.tile_size or max(
-        tiling.cheapest_size(counts, sizes, dim / negatives), given.update_size
-    )
-    # On a small graph, compiling the screen takes longer than it saves.
-    update_size = max(tile_size // 4, 1) if screened and triples >= _LEAST_SCREENED else tile_size
+    entity, relation = (sum(math.prod(p.shape) for p in params.values()) for params in scorer.params.values())
+    largest = batch_size if relation > 2 * entity else min(batch_size, _MOST_WITHOUT_MATRICES)
+    # What a tile costs beyond its triples, counted in triples: its relation's rows, and calling its kernels.
+    overhead = (relation / entity / 4 + 16) / negatives
+    tile_size = tiling.cheapest_size(counts, [size for size in _TILE_SIZES if size <= largest], overhead)
+    tile_size = given.tile_size or max(tile_size, given.update_size)
+    update_size = tile_size
+    if (
+        screened and triples >= _LEAST_SCREENED
+    ):  # On a small graph, compiling the screen costs more than it saves.
+        update_size = min(max(tile_size // _UPDATE_SHARE, _LEAST_UPDATE_SIZE), tile_size)
     return Layout(tile_size, given.tiles or max(batch_size // tile_size, 1), given.update_size or update_size)

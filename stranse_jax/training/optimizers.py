@@ -20,7 +20,7 @@ OPTIMIZERS: dict[str, optax.GradientTransformation] = {
 
 def update_rows(
     optimizer: optax.GradientTransformation,
-    project: Callable[[Row], Row],
+    project: Callable[[Row], dict[str, Array]],
     rate: float,
     params: dict[str, Array],
     state: optax.OptState,

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.scorers import models
+from stranse_jax.training.batches import Layout, Sampler
+from stranse_jax.training.layout import choose_layout
+from stranse_jax.training.negatives import Negatives
+
+
+@given(st.integers(0, 99), st.integers(2, 12), st.integers(1, 9), st.integers(1, 5), st.integers(1, 3))
+def test_an_epoch_has_each_triple_once_and_no_true_negative(seed, entities, tile_size, tiles, negatives):
+    graph = reference.random_graph(seed, entities)
+    sampler = Sampler(graph, Layout(tile_size, tiles, tile_size), "bernoulli", negatives)
+    pairs = reference.pairs(sampler.epoch(np.random.default_rng(seed)), entities, every_slot=True)
+    train = set(map(tuple, graph.train.tolist()))
+    assert sorted(true for true, _ in pairs) == sorted(negatives * list(train))
+    assert not train & {false for _, false in pairs}
+
+
+@pytest.mark.parametrize(("sampling", "expected"), [("bernoulli", [0.8, 0.2, 0.5]), ("even", [0.5] * 3)])
+def test_heads_are_corrupted_at_the_right_rate(sampling, expected):
+    one_to_four = [(i // 4, 0, 100 + i) for i in range(40)]
+    train = [*one_to_four, *((t, 1, h) for h, _, t in one_to_four), *((i, 2, i + 1) for i in range(40))]
+    sampler = Sampler(reference.graph_of(200, 3, train), Layout(4, 3, 4), sampling, 1)
+    rng = np.random.default_rng(0)
+    pairs = np.array([pair for _ in range(200) for pair in reference.pairs(sampler.epoch(rng), 200)])
+    heads = pairs[:, 0, 0] != pairs[:, 1, 0]
+    assert [heads[pairs[:, 0, 1] == r].mean() for r in range(3)] == pytest.approx(expected, abs=0.03)
+
+
+def test_negatives_are_uniform_over_the_false_answers():
+    triples = np.array([(0, 0, tail) for tail in (0, 2, 3, 4, 7, 9)] + [(1, 0, 1)])
+    drawn = Negatives(triples, Side.TAIL, 10).draw(np.random.default_rng(0), np.zeros(40_000, int))
+    shares = np.bincount(drawn, minlength=10) / len(drawn)
+    assert np.flatnonzero(shares).tolist() == [1, 5, 6, 8]
+    assert shares[[1, 5, 6, 8]] == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_query_whose_every_candidate_is_true_gets_padding():
+    triples = np.array([(0, 0, 0), (0, 0, 1), (0, 0, 2), (1, 0, 0), (1, 0, 2)])
+    assert Negatives(triples, Side.TAIL, 3).draw(np.random.default_rng(0), np.arange(5)).tolist() == [
+        3,
+        3,
+        3,
+        1,
+        1,
+    ]
+
+
+def test_keys_do_not_wrap_on_a_huge_graph():
+    last = 2**31 - 2
+    triples = np.array([(last, 99_999, last), (last, 99_999, 5), (0, 0, last)], np.int32)
+    answers = Answers(triples, Side.TAIL, last + 1)
+    assert answers.of(triples[:1, 1], triples[:1, 0])[1].tolist() == [5, last]
+    assert answers.has(np.array([(last, 99_999, 5), (last, 99_998, 5)], np.int32)).tolist() == [True, False]
+
+
+def test_tiles_follow_the_sizes_of_the_relations():
+    scorer, open_layout = models.stranse(8), Layout(0, 0, 0)
+    rare, common = (
+        choose_layout(scorer, np.full(n, 100_000 // n), 1, True, open_layout) for n in (20_000, 3)
+    )
+    assert rare.tile_size == 8 < common.tile_size
+    assert choose_layout(scorer, np.array([9]), 1, True, Layout(5, 6, 2)) == Layout(5, 6, 2)
