@@ -91,7 +91,7 @@ def test_a_mistake_is_one_line_and_leaves_nothing(stranse, cities, tmp_path, arg
     "settings",
     [
         "model=transe norm=2 loss=logistic margin=1 optimizer=adam rate=0.01 negatives=4",
-        "model=stranse norm=2 loss=margin margin=0.5 optimizer=adadelta rate=5 negatives=2 sampling=bernoulli",
+        "norm=2 loss=margin margin=0.5 optimizer=adadelta rate=5 negatives=2 sampling=bernoulli",
     ],
 )
 def test_settings_combine_and_learn(stranse, cities, tmp_path, settings):

@@ -183,3 +183,12 @@ def test_another_seed_gives_other_vectors(paper_run):
     assert not np.allclose(
         other.params["entity"]["entity"], paper_run[1].params["entity"]["entity"], atol=0.01
     )
+
+
+def test_triples_that_the_starting_model_was_trained_on_are_not_held_out(cities, workdir, model, log):
+    later = stranse_jax.train(cities, start_from=workdir, seed=1, dim=16, epochs=0).graph
+    held_out = {tuple(row) for split in ("valid", "test") for row in later.splits[split].tolist()}
+    assert held_out
+    assert not held_out & set(map(tuple, model.graph.train.tolist()))
+    assert len(later.known()) == len(model.graph.known())
+    assert "move to train" in log.text

@@ -119,3 +119,11 @@ def test_the_finish_meets_the_bound_and_shrinks_only_what_it_must():
     finished = reference.float64(bounds.finish(params))
     assert reference.largest_mapped_norm(finished, GRAPH.train) == pytest.approx(1, abs=1e-6)
     np.testing.assert_array_equal(finished["entity"]["entity"][0], params["entity"]["entity"][0])
+
+
+def test_a_table_of_the_wrong_shape_is_named():
+    scorer = models.named("stranse", dim=6, norm=1)
+    params = reference.random_params(scorer, GRAPH)
+    params["relation"]["tail_matrix"] = np.zeros((3, 6))
+    with pytest.raises(AssertionError, match="relation 'tail_matrix'"):
+        Learner(scorer, LOSSES["margin"], OPTIMIZERS["sgd"], TILE).init(params)

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from stranse_jax.experiment import checkpoints, folder, stages
 from stranse_jax.experiment import devices as device_choice
 from stranse_jax.experiment.recipes import Recipe, get_config
-from stranse_jax.experiment.start import starting_params
+from stranse_jax.experiment.start import starting_params, without_leaks
 from stranse_jax.experiment.trainer import Trainer
 from stranse_jax.files import write_json
 from stranse_jax.graph.graph import Graph
@@ -50,11 +50,12 @@ def train(
     stages.check(config)
     chosen = device_choice.choose(platform, devices)
     graph = load_graph(data, columns=columns, encoding=encoding, names=names, seed=config.seed)
+    graph = graph.merged() if config.train_on_all else without_leaks(config.start_from, graph)
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if workdir is None else workdir)
         stack.enter_context(folder.locked(path))
         stack.enter_context(jax.default_device(chosen[0]))
-        return _run(path, config, graph.merged() if config.train_on_all else graph, chosen)
+        return _run(path, config, graph, chosen)
 
 
 def _run(workdir: Path, config: ConfigDict, graph: Graph, devices: list[jax.Device]) -> Model:

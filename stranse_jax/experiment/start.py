@@ -10,6 +10,7 @@ import numpy as np
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.keys import among, distinct
 from stranse_jax.model import authors, storage, word2vec, word_means
 from stranse_jax.model.escaping import as_spelt_in
 from stranse_jax.model.trained import Trained
@@ -53,6 +54,28 @@ def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Param
             rows = jax.vmap(first.params[kind][name].project)(tables[name][found.rows[kind][ids]])
             params[kind][name] = params[kind][name].at[ids].set(rows)
     return params
+
+
+def without_leaks(source: str, graph: Graph) -> Graph:
+    """The graph, with any held-out triple that an earlier model was trained on moved to train."""
+    if not source or not storage.find(path := Path(source).expanduser()):
+        return graph
+    old = storage.load(Trained, path).graph
+    entities = positions(old.entities.labels, graph.entities.labels)
+    relations = positions(old.relations.labels, graph.relations.labels)
+    learnt = np.stack(
+        [ids[column] for ids, column in zip((entities, relations, entities), old.train.T, strict=True)], 1
+    )
+    learnt, splits = learnt[(learnt >= 0).all(axis=1)], dict(graph.splits)
+    for split in "valid", "test":
+        if (leaks := among(splits[split], learnt)).any():
+            log.warning(
+                "%s was trained on %d of the %d %s triples, so those move to train",
+                *(path, leaks.sum(), len(leaks), split),
+            )
+            splits["train"] = distinct(np.concatenate([splits["train"], splits[split][leaks]]))
+            splits[split] = splits[split][~leaks]
+    return dataclasses.replace(graph, splits=splits)
 
 
 def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:

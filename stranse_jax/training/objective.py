@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -61,6 +62,7 @@ def triple_loss(scorer: Scorer, loss: Loss, side: Side, hyper: Hyper, rows: Rows
         return scorer.score_mapped(head, rows.relation, tail)
 
     scores = jax.vmap(score)(answers)
+    chex.assert_equal_shape([scores, real], custom_message="a comparison must give one number")
     total = loss.apply(scores[0], scores[1:], real[1:], jnp.asarray(hyper.margin))
     if scorer.bounded:
         total += hyper.bound_weight * (_excess(anchor) + jax.vmap(_excess)(answers)[0])

@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import chex
 import flax.struct
 import jax
 import jax.numpy as jnp
@@ -53,6 +54,9 @@ class Learner:
     update_size: int
 
     def init(self, params: Params) -> State:
+        for kind, declared in self.scorer.params.items():
+            for name, param in declared.items():
+                chex.assert_shape(params[kind][name], (None, *param.shape), custom_message=f"{kind} {name!r}")
         return State(params, {kind: self.optimizer.init(table) for kind, table in params.items()})
 
     def compile(self, devices: Sequence[jax.Device]) -> Callable[[State, Batch, Hyper], tuple[State, Array]]:
