@@ -18,6 +18,7 @@ import numpy as np
 from absl import app, flags
 
 import stranse_jax
+from stranse_jax.cli.process import set_up_jax
 from stranse_jax.evaluation.ranks import rank
 from stranse_jax.experiment import stages
 
@@ -82,6 +83,7 @@ def show(task: str, triples: int, peer: float, own: np.ndarray) -> None:
 
 
 def main(_: list[str]) -> None:
+    set_up_jax()  # as the command line does
     start = stranse_jax.train(DATA.value, f"stranse_{DATA.value}", WORKDIR.value, model="transe", epochs=0)
     with tempfile.TemporaryDirectory() as folder:
         peer_epochs, peer_ranking = peer_seconds(start, Path(folder))

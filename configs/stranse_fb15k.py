@@ -9,5 +9,6 @@ def get_config() -> ConfigDict:
     config = stranse_wn18.get_config()
     config.dim = 100
     config.margin = 1.0
+    config.bound_weight = 1.0
     config.rate = 0.0001
     return config

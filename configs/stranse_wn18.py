@@ -11,6 +11,7 @@ def get_config() -> ConfigDict:
     config.norm = 1
     config.loss = "margin"
     config.margin = 5.0
+    config.bound_weight = 2.0
     config.negatives = 1
     config.sampling = "bernoulli"
     config.optimizer = "sgd"

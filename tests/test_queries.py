@@ -70,7 +70,7 @@ def test_every_kind_of_query_gives_the_best_by_brute_force(triple, open_places, 
 def test_answers_hold_over_several_blocks(monkeypatch):
     model = model_of(reference.random_graph(entities=300, triples=2000))
     whole = model.predict("e0001", "r0001", top=200)
-    monkeypatch.setattr(blocks, "_MOST_CANDIDATES", blocks.LANES)
+    monkeypatch.setattr(blocks, "MOST_CANDIDATES", blocks.LANES)
     assert ids(model.predict("e0001", "r0001", top=200)) == ids(whole)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stranse_jax import Model, UserError
-from stranse_jax.evaluation import baselines, blocks
+from stranse_jax.evaluation import baselines, blocks, workers
 from stranse_jax.evaluation.ranks import Ranks, everyone, rank
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
@@ -56,7 +56,7 @@ def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
     "candidates", [np.arange(300), np.arange(5, 300, 2), np.array([7]), np.arange(0)], ids=len
 )
 def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candidates):
-    monkeypatch.setattr(blocks, "_MOST_CANDIDATES", blocks.LANES)
+    monkeypatch.setattr(blocks, "MOST_CANDIDATES", blocks.LANES)
     scorer, rng = models.named("stranse", dim=4, norm=1), np.random.default_rng(0)
     hubs = rng.integers(0, [3, 2, 300], (700, 3))
     graph = reference.graph_of(300, 2, hubs[:600], test=hubs[600:])
@@ -138,3 +138,9 @@ def test_the_bootstrap_interval_has_the_textbook_width(triples):
         [values.mean() - reach, values.mean() + reach], abs=0.2 * reach
     )
     assert found["beats_popularity"]
+
+
+def test_ranks_are_the_same_when_shared_among_devices(monkeypatch):
+    monkeypatch.setattr(workers, "_LEAST_SHARED", 0)
+    scorer, graph = models.named("stranse", dim=4, norm=1), reference.random_graph()
+    assert_brute_force(scorer, 1, graph, reference.random_params(scorer, graph), everyone(30))

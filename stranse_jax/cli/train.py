@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from absl import flags
 
-from stranse_jax.cli import common
+from stranse_jax.cli import common, process
 from stranse_jax.configs import default
-from stranse_jax.errors import UserError
 from stranse_jax.experiment import recipes
 
 _PREFIX = "config."
@@ -16,7 +15,6 @@ _DEFINE: dict[type, Callable[..., object]] = {
     float: flags.DEFINE_float,
     str: flags.DEFINE_string,
 }
-_MOST_CPU_DEVICES = 256
 
 
 def define(values: flags.FlagValues) -> None:
@@ -50,7 +48,7 @@ def main(values: flags.FlagValues) -> None:
         common.print_json(config.to_dict())
         return
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
-    _make_cpu_devices(values.devices)
+    process.set_up_jax(values.devices)
     from stranse_jax.experiment.run import train
     from stranse_jax.model.verdict import summary
 
@@ -60,15 +58,3 @@ def main(values: flags.FlagValues) -> None:
         print(summary(*list(metrics.items())[-1]))
     else:
         print("No triples were held out, so there is no telling how good this model is.")
-
-
-def _make_cpu_devices(count: int | None) -> None:
-    """JAX has one CPU device unless it is told otherwise before its first use."""
-    if count is None or count == 1:
-        return
-    if not 1 <= count <= _MOST_CPU_DEVICES:
-        raise UserError(f"--devices must be from 1 to {_MOST_CPU_DEVICES}, not {count}")
-    import jax
-
-    if jax.config.values["jax_num_cpu_devices"] < 0:
-        jax.config.update("jax_num_cpu_devices", count)

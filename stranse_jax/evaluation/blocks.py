@@ -15,7 +15,7 @@ from stranse_jax.scorers.base import Params, Scorer
 LANES = 128
 """Candidates side by side in a strip. A strip stays in the fastest cache while queries pass over it."""
 
-_MOST_CANDIDATES = 1 << 16
+MOST_CANDIDATES = 1 << 16
 _MOST_VALUES = 1 << 23
 _QUERY_TILES = (8, 16, 32, 64)
 _TILE_OVERHEAD = 12
@@ -24,7 +24,7 @@ _TILE_OVERHEAD = 12
 def block_size(params: Params, candidates: int) -> int:
     """Whole strips, shared evenly among as few blocks as the limits on memory allow."""
     width = sum(table[:1].size for table in params["entity"].values())
-    blocks = -(-candidates // max(min(_MOST_CANDIDATES, _MOST_VALUES // width), LANES))
+    blocks = -(-candidates // max(min(MOST_CANDIDATES, _MOST_VALUES // width), LANES))
     return -(-candidates // (blocks * LANES)) * LANES
 
 
@@ -65,6 +65,10 @@ def score_tiles(
         )
 
 
+def _lane_axis(scorer: Scorer) -> int:
+    return -1 if scorer.compare.by_coordinate else 0
+
+
 def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity: Array) -> Array:
     """One entity as it enters the comparison from this side."""
     row, relation_row = tables.take(params["entity"], entity), tables.take(params["relation"], relation)
@@ -76,9 +80,12 @@ def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity
 @functools.partial(compiling.jit, static_argnums=(0, 1))
 @compiling.exactly
 def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Array:
-    """[strips, dim, LANES]."""
-    prepare = functools.partial(_prepare, scorer, side, params, relation)
-    return jax.vmap(jax.vmap(prepare, out_axes=-1))(strips)
+    """[strips, LANES, dim], or [strips, dim, LANES] for a comparison that goes by coordinate."""
+    strip = jax.vmap(functools.partial(_prepare, scorer, side, params, relation), out_axes=_lane_axis(scorer))
+    # A CPU keeps one strip in its cache from start to end. An accelerator wants them all at once.
+    return jax.lax.platform_dependent(
+        strips, cpu=functools.partial(jax.lax.map, strip), default=jax.vmap(strip)
+    )
 
 
 @functools.partial(compiling.jit, static_argnums=(0, 1))
@@ -94,5 +101,9 @@ def _compare(
         head, tail = (query, candidate) if side == Side.TAIL else (candidate, query)
         return compare(head, tail, relation_row)
 
-    strip = jax.vmap(jax.vmap(pair, (None, -1)), (0, None))
-    return jax.vmap(strip, (None, 0))(jax.lax.optimization_barrier(queries), mapped)
+    queries = jax.lax.optimization_barrier(queries)
+    pairs = jax.vmap(jax.vmap(pair, (None, _lane_axis(scorer))), (0, None))
+    if scorer.compare.by_coordinate:
+        return jax.vmap(pairs, (None, 0))(queries, mapped)
+    # As one matrix, the candidates enter a product without being transposed.
+    return pairs(queries, jax.lax.collapse(mapped, 0, 2)).reshape(len(anchors), -1, LANES).swapaxes(0, 1)

@@ -1,30 +1,20 @@
-"""The rank of each true answer among all candidates.
-
-Every count comes from one compiled comparison, the answer's own score included, so that rounding can
-neither make a tie nor hide one. Memory is set by the size of a block, not by the number of entities.
-"""
+"""The rank of each true answer among all candidates."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from stranse_jax import compiling, tables, tiling
-from stranse_jax.evaluation import blocks
-from stranse_jax.evaluation.blocks import LANES
-from stranse_jax.graph.answers import Answers, Side, find
+from stranse_jax import tables, tiling
+from stranse_jax.evaluation import blocks, workers
+from stranse_jax.evaluation.counting import Counter, Queries
+from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.progress import progress
 from stranse_jax.scorers.base import Params, Scorer
 
 Candidates = Callable[[int, Side], np.ndarray]
 """The entities that may answer a relation's queries on one side, sorted."""
-
-_KNOWN_AT_ONCE = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,109 +55,20 @@ def rank(
     By default every entity is a candidate, the query's own included.
     """
     entities = tables.length(params["entity"])
-    candidates = candidates or everyone(entities)
-    ranker = _Ranker(
-        scorer,
-        jax.device_put(params),
-        tile=blocks.query_tile(np.bincount(triples[:, RELATION])),
-        block=blocks.block_size(params, entities),
-    )
+    allowed = candidates or everyone(entities)
+    tile, block = blocks.query_tile(np.bincount(triples[:, RELATION])), blocks.block_size(params, entities)
+    groups = sorted(tiling.groups(triples[:, RELATION]), key=lambda group: -len(group[1]))
+    tasks = [(relation, rows, side) for relation, rows in groups for side in Side]
+
+    def count(params: Params, task: tuple[int, np.ndarray, Side]) -> np.ndarray:
+        relation, rows, side = task
+        queries = Queries(relation, side, triples[rows, side.anchor], triples[rows, side.answer])
+        return Counter(scorer, params, tile, block).count(queries, allowed(relation, side), known[side])
+
     counts = np.zeros((2, 3, len(triples), len(Side)), np.int64)
+    results = workers.share(count, params, tasks, len(triples) * entities)
     with progress("ranking", len(Side) * len(triples), "queries") as bar:
-        for relation, group in tiling.groups(triples[:, RELATION]):
-            for side in Side:
-                queries = _Queries(relation, side, triples[group, side.anchor], triples[group, side.answer])
-                counts[:, :, group, side] = ranker.count(queries, candidates(relation, side), known[side])
-                bar.update(len(group))
+        for (_, rows, side), found in zip(tasks, results, strict=True):
+            counts[:, :, rows, side] = found
+            bar.update(len(rows))
     return {"raw": Ranks(*counts[0]), "filtered": Ranks(*(counts[0] - counts[1]))}
-
-
-@dataclasses.dataclass(frozen=True)
-class _Queries:
-    relation: int
-    side: Side
-    anchors: np.ndarray
-    answers: np.ndarray
-
-
-@dataclasses.dataclass(frozen=True)
-class _Ranker:
-    scorer: Scorer
-    params: Params
-    tile: int
-    block: int
-
-    def count(self, queries: _Queries, candidates: np.ndarray, known: Answers) -> np.ndarray:
-        """[2, 3, queries]: the rivals above, tied and in all; and those of them that are known answers."""
-        counts = np.zeros((2, 3, len(queries.anchors)), np.int64)
-        truth = np.zeros(len(queries.anchors), np.float32)
-        if not 0 < len(candidates) <= self.block or not find(candidates, queries.answers)[1].all():
-            # Some block lacks an answer whose score it needs, so the answers are scored first.
-            for block in blocks.split(np.unique(queries.answers), self.block):
-                for tile, scores in self._tiles(queries, block):
-                    truth[tile] = self._tally(scores, block, queries.answers[tile], truth[tile])[0]
-        for block in blocks.split(candidates, self.block):
-            for tile, scores in self._tiles(queries, block):
-                answers = queries.answers[tile]
-                rows, others = known.of(np.full(len(answers), queries.relation), queries.anchors[tile])
-                columns, present = find(block, others)
-                present &= others != answers[rows]
-                true, *raw = self._tally(scores, block, answers, truth[tile])
-                counts[0, :, tile] += raw
-                counts[1, :, tile] += _tally_known(scores, rows[present], columns[present], true)
-        return counts
-
-    def _tiles(self, queries: _Queries, block: np.ndarray) -> Iterator[tuple[slice, Array]]:
-        side, relation, anchors = queries.side, queries.relation, queries.anchors
-        return blocks.score_tiles(
-            self.scorer, side, self.params, relation, anchors, block, self.block, self.tile
-        )
-
-    def _tally(self, scores: Array, block: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> list[Any]:
-        """Each answer's score, from this block if it is there; and its rivals above, tied and in all."""
-        columns, present = find(block, answers)
-        columns = tiling.pad(np.where(present, columns, -1), self.tile, -1)
-        truth, above, tied = np.asarray(_tally(scores, columns, tiling.pad(truth, self.tile, 0), len(block)))
-        blocks.finite(above)
-        size = len(answers)
-        return [
-            truth[:size],
-            above[:size].astype(int),
-            tied[:size].astype(int) - present,
-            len(block) - present,
-        ]
-
-
-def _tally_known(scores: Array, rows: np.ndarray, columns: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
-    pieces = (
-        tiling.pad(x.astype(np.int32), _KNOWN_AT_ONCE, 0).reshape(-1, _KNOWN_AT_ONCE) for x in (rows, columns)
-    )
-    found = np.ravel([_pick_compiled(scores, *piece) for piece in zip(*pieces, strict=True)])[: len(rows)]
-    return [
-        np.bincount(x, minlength=len(truth))
-        for x in (rows[found > truth[rows]], rows[found == truth[rows]], rows)
-    ]
-
-
-def _pick(scores: Array, rows: Array, columns: Array) -> Array:
-    return scores[columns // LANES, rows, columns % LANES]
-
-
-_pick_compiled = compiling.jit(_pick)
-
-
-@compiling.jit
-def _tally(scores: Array, columns: Array, truth: Array, real: Array) -> Array:
-    """[3, queries]: the true score, and how many of the first `real` scores are above it and equal to it.
-
-    A score that is not finite makes the count above NaN, since zero times it is.
-    """
-    truth = jnp.where(columns >= 0, _pick(scores, jnp.arange(len(columns)), columns), truth)[:, None]
-
-    def add(strip: Array, counts: Array) -> Array:
-        some = scores[strip]
-        hits = jnp.stack([(some > truth) + 0 * (some + truth), some == truth], dtype=counts.dtype)
-        return counts + jnp.where(strip * LANES + jnp.arange(LANES) < real, hits, 0)
-
-    counts = jax.lax.fori_loop(0, len(scores), add, jnp.zeros((2, *scores.shape[1:])))
-    return jnp.concatenate([truth.T, counts.sum(axis=-1)])

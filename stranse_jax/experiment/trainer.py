@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 import tensorboardX
 
 from stranse_jax.evaluation.metrics import figures
@@ -94,7 +93,7 @@ class Trainer:
         params = position.state.params
         if (largest := self._bounds.largest_norm(params)) is not None:
             record["mapped_norm_before_finish"] = largest
-        params = self._finished(params)
+        params = self._bounds.finish(params)
         if len(valid := self._graph.splits["valid"]):
             ranks = rank(self._scorer, params, valid, self._known)["filtered"]
             record.update({f"valid_{name}": value for name, value in figures(ranks.mean).items()})
@@ -113,7 +112,4 @@ class Trainer:
             best, record = self._validate(position, last)
         if best and record:
             return best, {"epoch": record["epoch"]}
-        return self._finished(position.state.params), last
-
-    def _finished(self, params: Params) -> Params:
-        return jax.tree.map(np.array, self._bounds.finish(params))
+        return self._bounds.finish(position.state.params), last

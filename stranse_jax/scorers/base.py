@@ -55,10 +55,12 @@ class Comparison:
 
     Attributes:
         bulk: The same function, written so that it is fast when mapped over all pairs of two sets.
+        by_coordinate: `bulk` reads one coordinate at a time, and wants candidates laid out for that.
     """
 
     apply: Callable[[Array, Array, Row], Array]
     bulk: Callable[[Array, Array, Row], Array] | None = None
+    by_coordinate: bool = False
     relation: Mapping[str, Param] = dataclasses.field(default_factory=dict)
 
 

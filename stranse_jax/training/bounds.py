@@ -24,14 +24,17 @@ class Bounds:
 
     def largest_norm(self, params: Params) -> float | None:
         """The largest mapped norm over the training triples, or None for a scorer without the bound."""
-        return float(_largest_norms(self._scorer, params, self._pairs).max()) if self._pairs else None
+        return float(self._norms(params).max()) if self._pairs else None
 
     def finish(self, params: Params) -> Params:
-        """A copy in which each entity is divided by its largest mapped norm, where that is above 1."""
-        if (name := self._scorer.bounded) is None:
-            return params
-        excess = jnp.maximum(_largest_norms(self._scorer, params, self._pairs), 1)
-        return {**params, "entity": {**params["entity"], name: params["entity"][name] / excess[:, None]}}
+        """A copy on the host, with each entity divided by its largest mapped norm where that is above 1."""
+        params = jax.tree.map(np.array, params)
+        if self._scorer.bounded:
+            params["entity"][self._scorer.bounded] /= np.maximum(self._norms(params), 1)[:, None]
+        return params
+
+    def _norms(self, params: Params) -> np.ndarray:
+        return np.asarray(_largest_norms(self._scorer, jax.device_get(params), self._pairs))
 
 
 def _tiled_pairs(train: np.ndarray, side: Side, entities: int) -> tuple[np.ndarray, np.ndarray]:

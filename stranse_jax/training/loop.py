@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import Graph
-from stranse_jax.scorers.base import Params
+from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.training.batches import Batch, Layout, Sampler
 from stranse_jax.training.objective import Hyper
 from stranse_jax.training.update import Learner, State
@@ -35,8 +36,8 @@ class Stage:
 
     def init(self, graph: Graph, start: Params | None = None) -> State:
         """Fresh parameters, but for those that `start` has under the same name."""
-        key = jax.random.key(np.random.SeedSequence(self.seed).generate_state(1)[0])
-        params = self.learner.scorer.init(key, len(graph.entities), len(graph.relations))
+        seed = np.random.SeedSequence(self.seed).generate_state(1)[0]
+        params = _fresh(self.learner.scorer, seed, len(graph.entities), len(graph.relations))
         for kind, given in (start or {}).items():
             params[kind].update(
                 {name: jax.numpy.array(x) for name, x in given.items() if name in params[kind]}
@@ -71,3 +72,8 @@ class Stage:
                         f"{self.name} diverged in epoch {epoch}: its loss is not finite; lower the rate"
                     )
                 yield epoch, state, loss
+
+
+@functools.partial(jax.jit, static_argnums=(0, 2, 3))
+def _fresh(scorer: Scorer, seed: np.uint32, entities: int, relations: int) -> Params:
+    return scorer.init(jax.random.key(seed), entities, relations)
