@@ -41,17 +41,17 @@ def get_config() -> ConfigDict:
     config.norm = 1
 
     config.loss = "softmax"
-    config.margin = 0.0
-    config.bound_weight = 1.0
-    config.negatives = 8
+    config.margin = 2.0
+    config.bound_weight = 2.0
+    config.negatives = 16
     config.sampling = "even"
 
     config.optimizer = "adagrad"
-    config.rate = 0.1
-    config.epochs = 100
+    config.rate = 0.02
+    config.epochs = 60
 
     config.keep = "best"
-    config.validate_every = 10
+    config.validate_every = 5
     config.train_on_all = False
     config.start_from = ""
 
