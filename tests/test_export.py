@@ -13,7 +13,7 @@ from hypothesis import strategies
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model import authors, vector_text, word2vec
+from stranse_jax.model.formats import authors, vector_text, word2vec
 from stranse_jax.model.model import Model
 from stranse_jax.scorers import models
 from stranse_jax.scorers.base import Move

@@ -111,6 +111,12 @@ def test_candidates_from_a_list_a_file_types_or_train(model, tmp_path):
     assert len(tails(candidates="seen")) == 16
     assert model.evaluate(candidates="seen")["filtered"]["mr"] <= model.evaluate()["filtered"]["mr"]
     assert model.assess(candidates=["Greek", "euro"]).ranks["raw"].rivals.max() == 2
+    assert (
+        model.evaluate(triples=[("Lyon", "speaks", "French")], candidates=["French"])[
+            "answers_outside_candidates"
+        ]
+        == 1
+    )
 
 
 def test_neighbours_are_nearest_by_cosine():

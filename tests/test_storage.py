@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import shutil
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -67,3 +68,16 @@ def test_a_newer_format_or_no_model_is_an_error(saved, tmp_path):
         stranse_jax.load(saved)
     with pytest.raises(UserError, match="no saved model"):
         stranse_jax.load(tmp_path / "nothing")
+
+
+def test_a_run_of_format_1_opens_and_goes_on(tmp_path):
+    run = shutil.copytree(Path(__file__).parent / "format1", tmp_path / "run")
+    model, figures = stranse_jax.load(run), json.loads((run / "metrics.json").read_text())["test"]
+    assert model.evaluate()["filtered"] == pytest.approx(figures["filtered"])
+    assert model.predict("Lyon", "speaks")[0]["relation_name"] == "has the language"
+    assert model.score([("Lyon", "speaks", "French")])["probability"].null_count == 0
+    config = json.loads((run / "config.json").read_text())
+    stranse_jax.train(run / "split", workdir=run, **{**config, "epochs": 7})
+    history = json.loads((run / "history.json").read_text())
+    assert history[:-1] == json.loads((Path(__file__).parent / "format1" / "history.json").read_text())
+    assert history[-1]["loss"] < history[0]["loss"]

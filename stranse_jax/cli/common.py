@@ -82,10 +82,7 @@ def define_candidates(values: flags.FlagValues) -> None:
 
 def candidates(values: flags.FlagValues) -> dict[str, Any]:
     sides = {side: values[f"{side}_candidates"].value or values.candidates for side in ("head", "tail")}
-    return {
-        "candidates": values.candidates if sides["head"] == sides["tail"] == values.candidates else sides,
-        "types": values.types,
-    }
+    return {"candidates": sides["head"] if sides["head"] == sides["tail"] else sides, "types": values.types}
 
 
 def define_rows(values: flags.FlagValues) -> None:

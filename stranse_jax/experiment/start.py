@@ -11,8 +11,9 @@ from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import among, distinct
-from stranse_jax.model import authors, storage, word2vec, word_means
-from stranse_jax.model.escaping import as_spelt_in
+from stranse_jax.model import storage
+from stranse_jax.model.formats import authors, word2vec, word_means
+from stranse_jax.model.formats.escaping import as_spelt_in
 from stranse_jax.model.trained import Trained
 from stranse_jax.progress import log
 from stranse_jax.scorers.base import Params, Scorer

@@ -61,32 +61,26 @@ class Trainer:
         """Moves the position on to the end, and stops for the record of each epoch."""
         for index, stage in list(enumerate(self._stages))[position.stage :]:
             if index > position.stage:
-                position.state, position.stage, position.epoch = (
-                    stage.init(self._graph, position.state.params),
-                    index,
-                    0,
-                )
-            began, before = time.monotonic(), position.epoch
-            with progress(stage.name, stage.epochs, "epochs", before) as bar:
-                for epoch, state, loss in stage.run(self._graph, position.state, devices, before):
-                    record: Record = {"stage": stage.name, "epoch": epoch, "loss": loss}
-                    position.state, position.epoch = state, epoch
-                    position.history.append(record)
-                    if stage is self._stages[-1] and epoch % self._validate_every == 0:
-                        position.best, position.best_record = self._validate(position, record)
-                    bar.set_postfix(loss=loss, refresh=False)
-                    bar.update()
-                    yield record
-            if position.epoch > before:
-                seconds = time.monotonic() - began
-                speed = (position.epoch - before) * len(self._graph.train) / seconds
-                log.info(
-                    "%s: %d epochs in %.1f s, %s triples/s",
-                    stage.name,
-                    position.epoch - before,
-                    seconds,
-                    f"{speed:,.0f}",
-                )
+                position.state = stage.init(self._graph, position.state.params)
+                position.stage, position.epoch = index, 0
+            if epochs := stage.epochs - position.epoch:
+                began = time.monotonic()
+                yield from self._finish_stage(stage, position, devices)
+                log.info("%s: %d epochs in %.1f s", stage.name, epochs, time.monotonic() - began)
+
+    def _finish_stage(
+        self, stage: Stage, position: Position, devices: Sequence[jax.Device]
+    ) -> Iterator[Record]:
+        with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar:
+            for epoch, state, loss in stage.run(self._graph, position.state, devices, position.epoch):
+                record: Record = {"stage": stage.name, "epoch": epoch, "loss": loss}
+                position.state, position.epoch = state, epoch
+                position.history.append(record)
+                if stage is self._stages[-1] and epoch % self._validate_every == 0:
+                    position.best, position.best_record = self._validate(position, record)
+                bar.set_postfix(loss=loss, refresh=False)
+                bar.update()
+                yield record
 
     def _validate(self, position: Position, record: Record) -> tuple[Params | None, Record | None]:
         """Adds the present parameters' figures to the record. Returns the best so far, if those are kept."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation import baselines
 from stranse_jax.evaluation.metrics import Metrics, summarise
-from stranse_jax.evaluation.ranks import Ranks, rank
+from stranse_jax.evaluation.ranks import Candidates, Ranks, rank
 from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.arrow import to_numpy
@@ -21,6 +21,8 @@ from stranse_jax.graph.words import ROLES, TRUE
 from stranse_jax.model import calibration, labels
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model.trained import Trained
+from stranse_jax.progress import log
+from stranse_jax.tiling import groups
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,11 +74,27 @@ def assess(
     allowed = candidate_sets.choose(graph, candidates, types, encoding)
     ranks = rank(model.scorer, model.params, true, known, allowed)
     metrics = summarise(ranks, true, graph)
+    if candidates is not None or types is not None:
+        metrics["answers_outside_candidates"] = _outside(true, allowed)
     popularity = baselines.popularity_ranks(graph.train, true, known, allowed)
     metrics["baselines"] = baselines.compare(ranks["filtered"], popularity)
     if len(false) and model.calibration is not None:
         metrics["classification"] = _classification(model, true, false)
     return Assessment(metrics, model, true, ranks)
+
+
+def _outside(triples: np.ndarray, allowed: Candidates) -> int:
+    """Such answers are ranked among the candidates all the same, though `predict` would never give them."""
+    count = sum(
+        np.isin(triples[rows, side.answer], allowed(relation, side), invert=True).sum()
+        for relation, rows in groups(triples[:, RELATION])
+        for side in Side
+    )
+    if count:
+        log.warning(
+            "%d of %d true answers are no candidates, and are ranked as if they were", count, 2 * len(triples)
+        )
+    return int(count)
 
 
 def _split(graph: Graph, split: str) -> tuple[np.ndarray, np.ndarray]:

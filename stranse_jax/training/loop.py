@@ -51,8 +51,6 @@ class Stage:
 
         The next epoch overwrites a state's arrays, so copy what has to last.
         """
-        if done >= self.epochs:
-            return
         sampler = Sampler(graph, self.layout, self.sampling, self.negatives)
         update = self.learner.compile(devices)
 

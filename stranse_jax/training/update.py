@@ -44,8 +44,8 @@ class Learner:
     """How batches change parameters.
 
     Attributes:
-        update_size: Under a sparse loss, the active triples of each tile that go into one update. A batch
-            with more makes several updates, one after the other.
+        update_size: Under a sparse loss, and if it is less than a tile, a batch is screened. Its active
+            triples then make one update after another, each with this many at most, from one tile.
     """
 
     scorer: Scorer

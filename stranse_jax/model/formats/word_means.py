@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from stranse_jax.graph.arrow import positions, to_numpy
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model import word2vec
-from stranse_jax.model.escaping import as_spelt_in, escape
-from stranse_jax.model.vector_text import NumberFile
+from stranse_jax.model.formats import word2vec
+from stranse_jax.model.formats.escaping import as_spelt_in, escape
+from stranse_jax.model.formats.vector_text import NumberFile
 from stranse_jax.progress import log
 
 _BETWEEN_WORDS = r"[^\pL\pN\pM]+"

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
+from stranse_jax.model.formats.vector_text import lists
 from stranse_jax.model.trained import Trained
-from stranse_jax.model.vector_text import lists
 
 _MARK = b"stranse_jax"
 _SMALL_TEXT = 1 << 26  # characters, of four bytes each

@@ -15,9 +15,9 @@ from stranse_jax.graph.graph import SPLITS
 from stranse_jax.graph.lists import filled_columns
 from stranse_jax.graph.table import read_cells
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.escaping import escape
+from stranse_jax.model.formats.escaping import escape
+from stranse_jax.model.formats.vector_text import NumberFile, first_lines, lines, number_lines
 from stranse_jax.model.trained import Trained
-from stranse_jax.model.vector_text import NumberFile, first_lines, lines, number_lines
 from stranse_jax.scorers.comparisons import distance
 
 OUTPUT, INIT = ".entity2vec", "entity2vec.init"

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import to_numpy
 from stranse_jax.graph.table import stem_and_suffix
-from stranse_jax.model.escaping import escape
+from stranse_jax.model.formats.escaping import escape
+from stranse_jax.model.formats.vector_text import NumberFile, first_lines, number_lines
 from stranse_jax.model.trained import Trained
-from stranse_jax.model.vector_text import NumberFile, first_lines, number_lines
 from stranse_jax.scorers.base import Scorer
 
 _COUNT_LINE = re.compile(r"([0-9]+) ([0-9]+) *")

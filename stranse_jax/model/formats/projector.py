@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.escaping import escape
+from stranse_jax.model.formats.escaping import escape
+from stranse_jax.model.formats.vector_text import lines, number_lines
 from stranse_jax.model.trained import Trained
-from stranse_jax.model.vector_text import lines, number_lines
 
 
 def files(model: Trained) -> dict[str, Iterable[bytes]]:
