@@ -6,21 +6,24 @@ Both sides start from the TransE vectors of the paper's recipe and run the same 
 A rate is taken over all epochs but the first, in which this package compiles; that time is shown apart.
 """
 
+import multiprocessing
 import os
 import subprocess
 import tempfile
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
-import jax
 import machine
 import numpy as np
 from absl import app, flags
 
 import stranse_jax
-from stranse_jax.cli.process import set_up_jax
+from stranse_jax.cli import process
 from stranse_jax.evaluation.ranks import rank
-from stranse_jax.experiment import stages
+from stranse_jax.experiment import devices, stages
+from stranse_jax.training.layout import cpu_devices
 
 PEER = flags.DEFINE_string("peer", None, "The authors' program, compiled.", required=True)
 DATA = flags.DEFINE_enum("data", "wn18", ["wn18", "fb15k"], "The data set, and with it the recipe.")
@@ -47,10 +50,10 @@ def peer_seconds(start: stranse_jax.Model, folder: Path) -> tuple[np.ndarray, fl
         "nthreads": os.cpu_count(),
     }
     command = [PEER.value, *(str(word) for name, value in options.items() for word in (f"-{name}", value))]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        lines = [(line.strip(), time.perf_counter()) for line in process.stdout or ()]
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as peer:
+        lines = [(line.strip(), time.perf_counter()) for line in peer.stdout or ()]
+    if peer.returncode:
+        raise subprocess.CalledProcessError(peer.returncode, command)
     epochs, ranking = (
         np.diff([moment for line, moment in lines if line.startswith(marks)])
         for marks in (("Optimize", "epoch"), ("Evaluating on test", "Raw scores"))
@@ -58,19 +61,32 @@ def peer_seconds(start: stranse_jax.Model, folder: Path) -> tuple[np.ndarray, fl
     return epochs, ranking.sum()
 
 
-def own_seconds(start: stranse_jax.Model) -> tuple[np.ndarray, np.ndarray]:
-    """The time of each epoch, sampling included, and of ranking the test set several times."""
-    config = stranse_jax.get_config(f"stranse_{DATA.value}", {"epochs": EPOCHS.value})
-    graph, devices = start.graph, jax.devices()[:1]
-    stage = stages.plan(stages.with_layout(config, graph, devices[0].platform))[-1]
-    state, moments = stage.init(graph, start.params), [time.perf_counter()]
-    for _, state, _ in stage.run(graph, state, devices):  # noqa: B007, B020
-        moments.append(time.perf_counter())
-    known, ranked = start.known, [time.perf_counter()]
-    for _ in range(6 * RANK.value):
-        rank(stage.learner.scorer, state.params, graph.splits["test"], known)
-        ranked.append(time.perf_counter())
-    return np.diff(moments), np.diff(ranked)
+def own_epochs(recipe: str, folder: str, epochs: int) -> np.ndarray:
+    """The time of each epoch, sampling included, in a new process that is set up as `stranse train` is."""
+    config, graph = (
+        stranse_jax.get_config(recipe, {"epochs": epochs}),
+        stranse_jax.load_graph(f"{folder}/split"),
+    )
+    stage = stages.plan(stages.with_layout(config, graph))[-1]
+    process.set_up_training(stage.layout, None)
+    state, chosen = (
+        stage.init(graph, stranse_jax.load(folder).params),
+        devices.choose(cpus=cpu_devices(stage.layout)),
+    )
+    return np.diff([time.perf_counter(), *(time.perf_counter() for _ in stage.run(graph, state, chosen))])
+
+
+def own_rankings(folder: str) -> np.ndarray:
+    """The time of ranking the test set, several times, in a process set up as `stranse evaluate` is."""
+    process.set_up_jax()
+    model = stranse_jax.load(folder)
+    known, test = model.known, model.graph.splits["test"]
+    return np.array(timeit.repeat(lambda: rank(model.scorer, model.params, test, known), number=1, repeat=6))
+
+
+def apart(function: Callable[..., np.ndarray], *arguments: object) -> np.ndarray:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
 def show(task: str, triples: int, peer: float, own: np.ndarray) -> None:
@@ -83,15 +99,23 @@ def show(task: str, triples: int, peer: float, own: np.ndarray) -> None:
 
 
 def main(_: list[str]) -> None:
-    set_up_jax()  # as the command line does
-    start = stranse_jax.train(DATA.value, f"stranse_{DATA.value}", WORKDIR.value, model="transe", epochs=0)
-    with tempfile.TemporaryDirectory() as folder:
-        peer_epochs, peer_ranking = peer_seconds(start, Path(folder))
-    own_epochs, own_ranking = own_seconds(start)
-    print(machine.describe())
-    show("training", len(start.graph.train), peer_epochs[1:].mean(), own_epochs)
-    if RANK.value:
-        show("ranking", len(start.graph.splits["test"]), peer_ranking, own_ranking)
+    recipe = f"stranse_{DATA.value}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = WORKDIR.value or f"{scratch}/start"
+        start = stranse_jax.train(DATA.value, recipe, folder, model="transe", epochs=0)
+        peer_epochs, peer_ranking = peer_seconds(start, Path(scratch, "peer"))
+        print(machine.describe())
+        own = apart(own_epochs, recipe, folder, EPOCHS.value)
+        show("training", len(start.graph.train), peer_epochs[1:].mean(), own)
+        if RANK.value:  # the very model that the peer has just ranked
+            settings = {"start_from": f"{scratch}/peer", "epochs": 0, "warm_start": {"epochs": 0}}
+            stranse_jax.train(DATA.value, recipe, f"{scratch}/theirs", **settings)
+            show(
+                "ranking",
+                len(start.graph.splits["test"]),
+                peer_ranking,
+                apart(own_rankings, f"{scratch}/theirs"),
+            )
 
 
 if __name__ == "__main__":

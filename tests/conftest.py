@@ -27,7 +27,7 @@ def cities():
 def workdir(tmp_path_factory):
     """A finished run on the example graph. Tests only read it."""
     folder = tmp_path_factory.mktemp("run")
-    stranse_jax.train(CITIES, workdir=folder, dim=16)
+    stranse_jax.train(CITIES, workdir=folder, dim=16, rate=0.05)
     return folder
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
 from stranse_jax.training.batches import Layout, Sampler
-from stranse_jax.training.layout import choose_layout
+from stranse_jax.training.layout import choose_layout, cpu_devices
 from stranse_jax.training.negatives import Negatives
 
 
@@ -66,3 +66,12 @@ def test_tiles_follow_the_sizes_of_the_relations():
     )
     assert rare.tile_size == 8 < common.tile_size
     assert choose_layout(scorer, np.array([9]), 1, True, Layout(5, 6, 2)) == Layout(5, 6, 2)
+
+
+def test_screened_batches_are_wide_and_take_two_cpu_devices_only_without_a_common_relation():
+    def devices(relations, sparse):
+        return cpu_devices(
+            choose_layout(models.stranse(8), np.full(relations, 2000), 1, sparse, Layout(0, 0, 0))
+        )
+
+    assert [devices(100, True), devices(12, True), devices(100, False)] == [2, 1, 1]

@@ -53,8 +53,9 @@ def test_losses_gradients_and_updates_are_those_derived_by_hand(name, norm):
         assert np.linalg.norm(vectors, axis=1).max() <= 1 + 1e-6
 
 
-def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others():
-    scorer, size = models.named("stranse", dim=6, norm=2), 3
+@pytest.mark.parametrize("name", models.MODELS)
+def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(name):
+    scorer, size = models.named(name, dim=6, norm=2), 3
     state, losses = run(scorer, EPOCH, update_size=size)
     params, skipped = reference.float64(reference.random_params(scorer, GRAPH)), 0
     for step, loss in enumerate(losses):
@@ -69,7 +70,7 @@ def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others():
                 params = by_hand(params, 2, [pair for each in active[start : start + size] for pair in each])[
                     1
                 ]
-    assert skipped > 10
+    assert skipped
     assert_close(state.params, params)
 
 

@@ -24,7 +24,7 @@ def define(values: flags.FlagValues) -> None:
     common.switch(values, "print_config", "Print the resolved config as JSON, and stop.")
     common.define_platform(values)
     flags.DEFINE_integer(
-        "devices", None, "How many devices. By default all accelerators, or one CPU.", flag_values=values
+        "devices", None, "How many devices. By default, all accelerators.", flag_values=values
     )
     for name, value in recipes.flatten(recipes.get_config()).items():
         _DEFINE[type(value)](_PREFIX + name, None, default.HELP[name], flag_values=values)
@@ -41,19 +41,21 @@ def epilogue() -> list[str]:
 def main(values: flags.FlagValues) -> None:
     given = {name: values[name].value for name in values if name.startswith(_PREFIX) and values[name].present}
     config = recipes.get_config(values.config, {name.removeprefix(_PREFIX): x for name, x in given.items()})
-    if values.print_config:
-        from stranse_jax.experiment.stages import check
+    from stranse_jax.experiment import stages
 
-        check(config)
+    stages.check(config)
+    if values.print_config:
         common.print_json(config.to_dict())
         return
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
-    process.set_up_jax(values.devices)
     from stranse_jax.experiment.run import train
+    from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
 
-    options = {"platform": values.platform, "devices": values.devices, "names": values.names}
-    metrics = train(data, config, workdir, **options, **common.reading(values)).training["metrics"]
+    graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
+    process.set_up_training(stages.last_layout(config, graph), values.devices)
+    model = train(graph, config, workdir, platform=values.platform, devices=values.devices)
+    metrics = model.training["metrics"]
     if metrics:
         print(summary(*list(metrics.items())[-1]))
     else:

@@ -14,7 +14,8 @@ import numpy as np
 
 from stranse_jax.scorers.base import Params
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 _LEAST_SHARED = 50_000_000
 
 

@@ -7,8 +7,8 @@ from stranse_jax.errors import UserError
 PLATFORMS = ("cpu", "gpu", "tpu")
 
 
-def choose(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
-    """By default, every accelerator that JAX finds, or else one CPU device."""
+def choose(platform: str | None = None, count: int | None = None, cpus: int = 1) -> list[jax.Device]:
+    """By default, every accelerator that JAX finds, or else up to `cpus` CPU devices."""
     if platform not in (None, *PLATFORMS):
         raise UserError(f"the platform must be one of {', '.join(PLATFORMS)}, not {platform!r}")
     try:
@@ -17,7 +17,7 @@ def choose(platform: str | None = None, count: int | None = None) -> list[jax.De
         extra = {"gpu": "; it takes the cuda extra", "tpu": "; it takes the tpu extra"}.get(str(platform), "")
         raise UserError(f"JAX finds no {platform or 'usable'} device{extra} ({error})") from error
     if count is None:
-        return found[:1] if found[0].platform == "cpu" else found
+        return found[:cpus] if found[0].platform == "cpu" else found
     if not 1 <= count <= len(found):
         raise UserError(
             f"{count} devices were asked for, and JAX has {len(found)} of platform {found[0].platform}"

@@ -21,6 +21,7 @@ from stranse_jax.graph.load import load_graph
 from stranse_jax.model import calibration, storage
 from stranse_jax.model.model import Model
 from stranse_jax.progress import log
+from stranse_jax.training.layout import cpu_devices
 
 
 def train(
@@ -48,9 +49,9 @@ def train(
     """
     config = get_config(config, settings)
     stages.check(config)
-    chosen = device_choice.choose(platform, devices)
     graph = load_graph(data, columns=columns, encoding=encoding, names=names, seed=config.seed)
     graph = graph.merged() if config.train_on_all else without_leaks(config.start_from, graph)
+    chosen = device_choice.choose(platform, devices, cpu_devices(stages.last_layout(config, graph)))
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if workdir is None else workdir)
         stack.enter_context(folder.locked(path))
@@ -63,7 +64,7 @@ def _run(workdir: Path, config: ConfigDict, graph: Graph, devices: list[jax.Devi
     # A run that failed before its first checkpoint has nothing to lose, and binds no later one.
     if checkpoints.exist(workdir / folder.CHECKPOINTS) or storage.find(workdir):
         config = folder.resumed(workdir, config, fingerprint)
-    config = stages.with_layout(config, graph, devices[0].platform)
+    config = stages.with_layout(config, graph)
     folder.record(workdir, config, fingerprint, device_choice.describe(devices))
     folder.write_split(workdir, graph)
     log.info("training %s on %s", config.model, device_choice.describe(devices))

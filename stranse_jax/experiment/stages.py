@@ -61,14 +61,18 @@ def check(config: ConfigDict) -> None:
             )
 
 
-def with_layout(config: ConfigDict, graph: Graph, platform: str) -> ConfigDict:
+def with_layout(config: ConfigDict, graph: Graph) -> ConfigDict:
     """A copy with the batch sizes that were left open chosen for the graph."""
     config, counts = copy.deepcopy(config), np.bincount(graph.train[:, RELATION])
-    # An accelerator loses more by the screen's many small updates than it gains.
-    screened = LOSSES[config.loss].sparse and platform == "cpu"
+    sparse = LOSSES[config.loss].sparse
     for scorer, own in _parts(config).values():
-        own.batch.update(vars(choose_layout(scorer, counts, config.negatives, screened, Layout(**own.batch))))
+        own.batch.update(vars(choose_layout(scorer, counts, config.negatives, sparse, Layout(**own.batch))))
     return config
+
+
+def last_layout(config: ConfigDict, graph: Graph) -> Layout:
+    """The batches of the last stage, by which a run's use of the CPU is decided."""
+    return Layout(**with_layout(config, graph).batch)
 
 
 def describe(config: ConfigDict) -> dict[str, Any]:

@@ -5,14 +5,36 @@ differentiating it and writes no rows, so a batch is scored first, and only its 
 parts of one narrow tile each.
 """
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from stranse_jax import tables
+from stranse_jax.graph.answers import Side
+from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.training.batches import Batch
+from stranse_jax.training.losses import Loss
+from stranse_jax.training.objective import Hyper, batch_losses, on_side, take_rows
+
+_TRIPLES_AT_ONCE = 512
+
+
+def losses(scorer: Scorer, loss: Loss, hyper: Hyper, params: Params, batch: Batch) -> Array:
+    """[G, T]: the loss of each triple. A few tiles go at a time, so that their rows stay in the cache."""
+    tiles, size = batch.anchor.shape
+    at_once = max(n for n in range(1, max(_TRIPLES_AT_ONCE // size, 1) + 1) if tiles % n == 0)
+    groups = Batch(None, *(x.reshape(-1, at_once, *x.shape[1:]) for x in batch[1:]))
+
+    def score(side: Side, group: Batch) -> Array:
+        real = group.answers < tables.length(params["entity"])
+        return batch_losses(scorer, loss, side, hyper, take_rows(params, group), real)
+
+    found = on_side(batch.side, lambda side: jax.lax.map(functools.partial(score, side), groups))
+    return found.reshape(tiles, size)
 
 
 class Parts(NamedTuple):
@@ -35,18 +57,11 @@ class Parts(NamedTuple):
         parts = (counts[:, -1].astype(jnp.int32) + size - 1) // size
         return cls(batch, size, counts, jnp.cumulative_sum(parts, include_initial=True))
 
-    def part(self, number: Array, padding: tuple[int, int]) -> Batch:
-        """A batch of one tile. It is all padding for a number that no part has."""
+    def part(self, number: Array, padding: int) -> Batch:
+        """A batch of one tile."""
         tile = jnp.sum(self.starts[1:] <= number, keepdims=True)
-        exists = (number >= 0) & (number < self.starts[-1])
         wanted = (number - self.starts[tile]) * self.size + jnp.arange(self.size)
         relation, anchor, answers, counts = tables.take((*self.batch[1:], self.counts), tile)
         places = jnp.sum(counts <= wanted[:, None].astype(counts.dtype), axis=1, dtype=counts.dtype)
-        real, places = exists & (places < counts.size), places.astype(jnp.int32)
-        no_entity, no_relation = padding
-        return Batch(
-            self.batch.side,
-            jnp.where(exists, relation, no_relation),
-            jnp.where(real[None], anchor.take(places, axis=1, mode="clip"), no_entity),
-            jnp.where(real[None, :, None], answers.take(places, axis=1, mode="clip"), no_entity),
-        )
+        ids = (x.take(places.astype(int), axis=1, mode="fill", fill_value=padding) for x in (anchor, answers))
+        return Batch(self.batch.side, relation, *ids)

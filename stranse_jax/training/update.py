@@ -3,6 +3,9 @@
 Every device holds all tables and differentiates its share of a batch's tiles. Devices exchange ids and the
 gradients of those rows. Each then applies the same sums to distinct rows, so replicas cannot drift, even
 where adding to a repeated index is not deterministic.
+
+CPU devices under a sparse loss share the screening instead, which is most of the work. They exchange ids,
+and each makes the same few updates by itself; on a CPU those are deterministic.
 """
 
 import dataclasses
@@ -29,6 +32,8 @@ from stranse_jax.training.optimizers import update_rows
 
 AXIS = "devices"
 Scratch = dict[str, Array]
+Carry = tuple["State", Scratch]
+Exchange = Callable[[Callable[[Any, str], Any], Any], Any]
 
 
 @flax.struct.dataclass
@@ -44,8 +49,8 @@ class Learner:
     """How batches change parameters.
 
     Attributes:
-        update_size: Under a sparse loss, and if it is less than a tile, a batch is screened. Its active
-            triples then make one update after another, each with this many at most, from one tile.
+        update_size: On a CPU under a sparse loss, and if this is less than a tile, a batch is screened. Its
+            active triples then make one update after another, each with this many at most, from one tile.
     """
 
     scorer: Scorer
@@ -65,7 +70,8 @@ class Learner:
         The state that it is given is donated, and must not be used again.
         """
         in_axes = (None, Batch(None, 0, 0, 0), None)
-        mapped = jax.pmap(self._steps, AXIS, in_axes=in_axes, out_axes=None, devices=devices)
+        steps = functools.partial(self._steps, devices[0].platform == "cpu")
+        mapped = jax.pmap(steps, AXIS, in_axes=in_axes, out_axes=None, devices=devices)
         mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
         everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
 
@@ -75,35 +81,26 @@ class Learner:
         compiled = compiling.jit(run, donate_argnums=0, out_shardings=everywhere)
         return lambda *args: compiled(*jax.device_put(args, everywhere))
 
-    def _steps(self, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
-        screened = self.loss.sparse and self.update_size < batches.anchor.shape[-1]
-        step = self._screened_step if screened else self._update
+    def _steps(self, on_cpu: bool, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
+        # An accelerator loses more by the screen's many small updates than it gains.
+        screened = on_cpu and self.loss.sparse and self.update_size < batches.anchor.shape[-1]
+        step = self._screened_step if screened else functools.partial(self._update, _across)
         scratch = {kind: tables.scratch(table) for kind, table in state.params.items()}
         (state, _), losses = jax.lax.scan(functools.partial(step, hyper), (state, scratch), batches)
         return state, _across(jax.lax.psum, losses)
 
-    def _screened_step(
-        self, hyper: Hyper, carry: tuple[State, Scratch], batch: Batch
-    ) -> tuple[tuple[State, Scratch], Array]:
+    def _screened_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         params = carry[0].params
-        padding = _padding(params)
-        rows, real = take_rows(params, batch), batch.answers < padding[0]
-        losses = on_side(
-            batch.side, lambda side: batch_losses(self.scorer, self.loss, side, hyper, rows, real)
-        )
-        parts = screen.Parts.of(batch, losses != 0, self.update_size)
-        # Devices take turns in the order of their tiles, so their number does not change the updates.
-        totals = _across(jax.lax.all_gather, parts.starts[-1]).ravel()
-        first = jnp.sum(totals, where=jnp.arange(len(totals)) < jax.lax.axis_index(AXIS))
+        losses = screen.losses(self.scorer, self.loss, hyper, params, batch)
+        *tiles, active = _gather((*batch[1:], losses != 0))
+        parts = screen.Parts.of(Batch(batch.side, *tiles), active, self.update_size)
 
-        def update(number: Array, carry: tuple[State, Scratch]) -> tuple[State, Scratch]:
-            return self._update(hyper, carry, parts.part(number - first, padding))[0]
+        def update(number: Array, carry: Carry) -> Carry:
+            return self._update(_alone, hyper, carry, parts.part(number, tables.length(params["entity"])))[0]
 
-        return jax.lax.fori_loop(0, totals.sum(), update, carry), losses.sum()
+        return jax.lax.fori_loop(0, parts.starts[-1], update, carry), losses.sum()
 
-    def _update(
-        self, hyper: Hyper, carry: tuple[State, Scratch], batch: Batch
-    ) -> tuple[tuple[State, Scratch], Array]:
+    def _update(self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         state, scratch = carry[0], dict(carry[1])
         rows, real = take_rows(state.params, batch), batch.answers < tables.length(state.params["entity"])
 
@@ -117,7 +114,7 @@ class Learner:
         }
         params, optimizer = {}, {}
         for kind, parts in used.items():
-            ids, merged, scratch[kind] = _merge(parts, scratch[kind], tables.length(state.params[kind]))
+            ids, merged, scratch[kind] = _merge(exchange, parts, scratch[kind])
             project = functools.partial(self.scorer.project, kind)
             params[kind], optimizer[kind] = update_rows(
                 self.optimizer, project, hyper.rate, state.params[kind], state.optimizer[kind], ids, merged
@@ -125,16 +122,18 @@ class Learner:
         return (State(params, optimizer), scratch), loss
 
 
-def _merge(parts: Sequence[tuple[Array, Row]], scratch: Array, padding: int) -> tuple[Array, Row, Array]:
+def _merge(
+    exchange: Exchange, parts: Sequence[tuple[Array, Row]], scratch: Array
+) -> tuple[Array, Row, Array]:
     """The ids of all devices, with repeats turned into padding, and for each the sum of its gradients."""
-    own = jnp.concatenate([ids.ravel() for ids, _ in parts])
-    ids = _across(jax.lax.all_gather, own).ravel()
+    own, padding = jnp.concatenate([ids.ravel() for ids, _ in parts]), len(scratch) - 1
+    ids = exchange(jax.lax.all_gather, own).ravel()
     firsts, scratch = tables.first_places(ids, scratch)
     merged = {name: jnp.zeros((len(ids), *x.shape[parts[0][0].ndim :])) for name, x in parts[0][1].items()}
     for part_ids, gradients in parts:
         places = tables.take(scratch, part_ids)
         merged = {name: merged[name].at[places].add(x) for name, x in gradients.items()}
-    return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), _across(jax.lax.psum, merged), scratch
+    return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), exchange(jax.lax.psum, merged), scratch
 
 
 def _across(collective: Callable[[Any, str], Any], value: Any) -> Any:
@@ -142,8 +141,17 @@ def _across(collective: Callable[[Any, str], Any], value: Any) -> Any:
     return collective(value, AXIS) if jax.lax.axis_size(AXIS) > 1 else value
 
 
-def _padding(params: Params) -> tuple[int, int]:
-    return tables.length(params["entity"]), tables.length(params["relation"])
+def _alone(collective: Callable[[Any, str], Any], value: Any) -> Any:
+    """In place of `_across`, where every device has the whole batch."""
+    return value
+
+
+def _gather(arrays: Sequence[Array]) -> list[Array]:
+    """Arrays of integers by tile, from all devices. They travel as one, since each exchange is a wait."""
+    flat = [x.reshape(len(x), -1).astype(jnp.int32) for x in arrays]
+    packed = _across(jax.lax.all_gather, jnp.hstack(flat))
+    pieces = jnp.split(packed, np.cumsum([x.shape[1] for x in flat[:-1]]), axis=-1)
+    return [piece.reshape(-1, *x.shape[1:]) for piece, x in zip(pieces, arrays, strict=True)]
 
 
 def _share(batches: Batch, params: Params, devices: int) -> Batch:
@@ -154,7 +162,7 @@ def _share(batches: Batch, params: Params, devices: int) -> Batch:
         padded = jnp.pad(ids, widths, constant_values=padding)
         return padded.reshape(len(ids), devices, -1, *ids.shape[2:]).swapaxes(0, 1)
 
-    no_entity, no_relation = _padding(params)
+    no_entity, no_relation = tables.length(params["entity"]), tables.length(params["relation"])
     return Batch(
         batches.side,
         deal(batches.relation, no_relation),
