@@ -12,5 +12,5 @@ ask() {
 }
 ask Lyon speaks
 ask Osaka "pays with"
-ask Bergen "is in"
+ask Recife speaks
 printf '\nFor the stranse command in this shell: source %s/bin/activate\n' "$VENV"

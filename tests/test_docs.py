@@ -22,7 +22,7 @@ def test_the_walk_through_runs_and_finds_the_missing_facts(stranse, tmp_path, mo
     for found in (
         "The model beats",
         "1\tLyon\tspeaks\tFrench",
-        "1\tBergen\tis in\tNorway",
+        "1\tRecife\tspeaks\tPortuguese",
         "1\tOsaka\tpays with\tyen",
     ):
         assert found in printed

@@ -97,14 +97,21 @@ def show_rows(values: flags.FlagValues, rows: Sequence[dict[str, Any]]) -> None:
         return
     import pyarrow as pa
 
+    from stranse_jax.graph.arrow import text_array
+
     if not rows:
         print("no candidate is left to answer with", file=sys.stderr)
-    table = pa.Table.from_pylist(rows)
-    # Scores are float32, and print best as that.
-    fields = [
-        field.with_type(pa.float32()) if field.type == pa.float64() else field for field in table.schema
-    ]
-    show_table(table.cast(pa.schema(fields)), values.out)
+    if values.out:
+        show_table(pa.Table.from_pylist(rows), values.out)
+    elif rows:  # As text, since Arrow imports pandas to convert other values, which is slow.
+        columns = [text_array([_cell(row[name]) for row in rows]) for name in rows[0]]
+        show_table(pa.Table.from_arrays(columns, list(rows[0])), None)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    return json.dumps(value) if isinstance(value, int) else value or ""
 
 
 def show_table(table: Any, out: str | None) -> None:
@@ -112,7 +119,7 @@ def show_table(table: Any, out: str | None) -> None:
 
     if out:
         output.write_table(table, out)
-    elif table.column_names:
+    else:
         output.write_tsv(table, sys.stdout.buffer)
 
 

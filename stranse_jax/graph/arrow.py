@@ -51,6 +51,11 @@ def matches(column: Column, *texts: str) -> Column:
     return pc.equal(column, wanted[0]) if len(texts) == 1 else pc.is_in(column, wanted)
 
 
+def null_where(column: Column, *texts: str) -> Column:
+    """The column with nulls in place of a few texts."""
+    return pc.if_else(matches(column, *texts), pa.nulls(1, column.type)[0], column)
+
+
 def is_one_of(column: Column, *texts: str) -> np.ndarray:
     """`matches` as a NumPy mask."""
     return to_numpy(matches(column, *texts))

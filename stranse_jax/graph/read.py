@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from stranse_jax.graph.arrow import EMPTY, is_one_of, matches
+from stranse_jax.graph.arrow import EMPTY, is_one_of, matches, null_where
 from stranse_jax.graph.cells import Cells, Origin
 from stranse_jax.graph.columns import NO, YES, Columns, Positions
 from stranse_jax.graph.table import read_cells
@@ -65,7 +64,7 @@ def read_queries(source: Any, *, columns: str | None = None, encoding: str = "ut
     """
     rules = Columns.parse(columns, least=2)
     facts = _arranged(read_cells(source, rules.is_header, encoding), rules)
-    table = pa.table({role: _null_where_open(facts.table[role]) for role in ROLES})
+    table = pa.table({role: null_where(facts.table[role], *_OPEN) for role in ROLES})
     gaps = sum(is_one_of(facts.table[role], *_OPEN).astype(int) for role in ROLES)
     facts.origin.refuse(
         np.not_equal(gaps, 1),
@@ -124,7 +123,3 @@ def _truth(facts: Facts) -> pa.ChunkedArray:
         ),
     )
     return matches(marks, *YES)
-
-
-def _null_where_open(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(matches(column, *_OPEN), pa.nulls(1, column.type)[0], column)

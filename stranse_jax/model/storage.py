@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 import safetensors.numpy
 
 from stranse_jax.errors import UserError
 from stranse_jax.files import write_atomically
-from stranse_jax.graph.arrow import text_array
+from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.trained import Calibration, Trained
@@ -108,5 +107,5 @@ def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _vocabulary(kind: str, described: dict[str, Any]) -> Vocabulary:
-    names = described["names"]
-    return Vocabulary(kind, text_array(described["labels"]), names and pa.array(names, pa.large_string()))
+    names = described["names"] and text_array([name or "" for name in described["names"]])
+    return Vocabulary(kind, text_array(described["labels"]), names and null_where(names, ""))
