@@ -7,8 +7,10 @@ import pytest
 
 import stranse_jax
 from stranse_jax.cli.main import COMMANDS
+from stranse_jax.cli.process import set_up_training
 from stranse_jax.configs import default
 from stranse_jax.experiment import recipes
+from stranse_jax.training.batches import Layout
 
 
 def process(*arguments, **environment):
@@ -139,3 +141,21 @@ def test_the_commands_give_what_python_does(stranse, workdir, model, cities):
         line.split(",") for line in cities.read_text().splitlines()
     ]
     assert json.loads(stranse("inspect", f"--data={cities}", "--json").out)["triples"] == len(lines) - 1
+
+
+@pytest.mark.parametrize(
+    ("layout", "given", "threads"),
+    [
+        (Layout(256, 2, 32), {}, "1"),
+        (Layout(256, 2, 32), {"PJRT_NPROC": "5"}, "5"),
+        (Layout(256, 2, 32), {"NPROC": "5"}, None),
+        (Layout(256, 2, 256), {}, None),
+        (Layout(128, 32, 16), {}, None),
+    ],
+)
+def test_only_narrow_screened_runs_get_one_thread_and_the_users_choice_stands(
+    monkeypatch, layout, given, threads
+):
+    monkeypatch.setattr(os, "environ", dict(given))
+    set_up_training(layout, None)
+    assert os.environ.get("PJRT_NPROC") == threads
