@@ -16,7 +16,8 @@ from jax import Array
 from stranse_jax import compiling, tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
-from stranse_jax.graph.answers import Answers, Side, find
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.keys import find
 from stranse_jax.scorers.base import Params, Scorer
 
 _KNOWN_AT_ONCE = 4096

@@ -9,7 +9,7 @@ from stranse_jax.evaluation.ranks import Ranks
 from stranse_jax.graph import statistics
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import RELATION
 from stranse_jax.tiling import groups
 
 Metrics = dict[str, Any]
@@ -31,9 +31,6 @@ def summarise(ranks: Mapping[str, Ranks], triples: np.ndarray, graph: Graph) -> 
     mean = {protocol: each.mean for protocol, each in ranks.items()}
     relations = triples[:, RELATION]
     categories = statistics.categories(graph)[relations]
-    seen = (
-        graph.trained_entities()[triples[:, [HEAD, TAIL]]].all(axis=1) & graph.trained_relations()[relations]
-    )
     metrics = _group(mean, slice(None))
     for protocol, each in ranks.items():
         metrics[protocol]["adjusted_mr"] = float(each.mean.mean() / (1 + each.rivals / 2).mean())
@@ -41,7 +38,7 @@ def summarise(ranks: Mapping[str, Ranks], triples: np.ndarray, graph: Graph) -> 
         **metrics,
         "optimistic": {protocol: figures(1 + each.above) for protocol, each in ranks.items()},
         "pessimistic": {protocol: figures(1 + each.above + each.tied) for protocol, each in ranks.items()},
-        "seen_in_train": _group(mean, seen),
+        "seen_in_train": _group(mean, graph.seen_in_train(triples)),
         "by_category": {name: _group(mean, categories == i) for i, name in enumerate(statistics.CATEGORIES)},
         "by_relation": {
             graph.relations.labels[relation].as_py(): _group(mean, rows)

@@ -9,8 +9,8 @@ from jax import Array
 
 from stranse_jax import compiling, tables, tiling
 from stranse_jax.evaluation import blocks
-from stranse_jax.graph.answers import Side, find
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.answers import Side
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find
 from stranse_jax.scorers.base import Params, Scorer
 
 _TILE = 16

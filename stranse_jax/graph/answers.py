@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find
 
 
 class Side(enum.IntEnum):
@@ -22,12 +22,6 @@ class Side(enum.IntEnum):
     def anchor(self) -> int:
         """The column of a triple that holds the anchor."""
         return HEAD if self else TAIL
-
-
-def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each value stands in a sorted array that is not empty, and whether it does."""
-    places = np.searchsorted(ordered, values.astype(ordered.dtype, copy=False))
-    return places, ordered.take(places, mode="clip") == values
 
 
 class Answers:

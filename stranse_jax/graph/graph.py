@@ -48,6 +48,11 @@ class Graph:
         """Whether train has each relation."""
         return _present(self.train[:, RELATION], len(self.relations))
 
+    def seen_in_train(self, triples: np.ndarray) -> np.ndarray:
+        """Whether train has both entities and the relation of each triple."""
+        ends = self.trained_entities()[triples[:, [HEAD, TAIL]]].all(axis=1)
+        return ends & self.trained_relations()[triples[:, RELATION]]
+
     def merged(self) -> "Graph":
         """The graph with nothing held out. A triple that is both true and false counts as true."""
         train = distinct(self.known())

@@ -37,13 +37,19 @@ def distinct(triples: np.ndarray) -> np.ndarray:
     return triples.take(representatives(_triple_keys(triples)), axis=0)
 
 
+def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each value stands in a sorted array that is not empty, and whether it does."""
+    places = np.searchsorted(ordered, values.astype(ordered.dtype, copy=False))
+    return places, ordered.take(places, mode="clip") == values
+
+
 def among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each of `triples` is one of `others`."""
     if not len(triples) or not len(others):
         return np.zeros(len(triples), bool)
     keys, known = np.split(_triple_keys(np.concatenate([triples, others])), [len(triples)])
     known.sort()
-    return known.take(np.searchsorted(known, keys), mode="clip") == keys
+    return find(known, keys)[1]
 
 
 def _triple_keys(triples: np.ndarray) -> np.ndarray:

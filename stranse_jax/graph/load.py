@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from stranse_jax.errors import UserError
-from stranse_jax.graph.arrow import to_numpy
 from stranse_jax.graph.datasets import locate
 from stranse_jax.graph.doubts import check_header, check_relation_column
 from stranse_jax.graph.folders import STEMS, read_folder
@@ -19,7 +18,6 @@ from stranse_jax.graph.names import with_folder_names, with_names
 from stranse_jax.graph.read import Facts, read_facts
 from stranse_jax.graph.split import split_graph
 from stranse_jax.graph.table import is_path
-from stranse_jax.graph.words import TRUE
 from stranse_jax.progress import log
 
 
@@ -71,7 +69,7 @@ def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
     for _, facts in sources:
         facts.log()
     train = sources[0][1]
-    if not _truth(train).any():
+    if not train.truth().any():
         raise UserError(f"{train.origin.name}: no true triples")
     entities, relations, parts = index_tables([facts.table for _, facts in sources])
     check_header(train, parts[0])
@@ -90,14 +88,9 @@ def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
     )
 
 
-def _truth(facts: Facts) -> np.ndarray:
-    marked = TRUE in facts.table.column_names
-    return to_numpy(facts.table[TRUE]) if marked else np.ones(len(facts.table), bool)
-
-
 def _true_and_false(split: str, facts: Facts, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct triples of each kind."""
-    truth = _truth(facts)
+    truth = facts.truth()
     true, false = distinct(triples if truth.all() else triples[truth]), distinct(triples[~truth])
     if repeats := len(triples) - len(true) - len(false):
         log.info("%s: dropped %s repeated rows", facts.origin.name, f"{repeats:,}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stranse_jax.graph.arrow import EMPTY, is_one_of, matches, null_where
+from stranse_jax.graph.arrow import EMPTY, is_one_of, matches, null_where, to_numpy
 from stranse_jax.graph.cells import Cells, Origin
 from stranse_jax.graph.columns import NO, YES, Columns, Positions
 from stranse_jax.graph.table import read_cells
@@ -36,6 +36,11 @@ class Facts:
 
     def row(self, row: int) -> list[str]:
         return [self.table[role][row].as_py() for role in ROLES]
+
+    def truth(self) -> np.ndarray:
+        """Whether each row is true. In a source without marks, all are."""
+        marked = TRUE in self.table.column_names
+        return to_numpy(self.table[TRUE]) if marked else np.ones(len(self.table), bool)
 
     def log(self) -> None:
         first = f"; first {tuple(self.row(0))}" if len(self.table) else ""

@@ -12,12 +12,11 @@ from stranse_jax.evaluation.metrics import Metrics, summarise
 from stranse_jax.evaluation.ranks import Candidates, Ranks, rank
 from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.arrow import to_numpy
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.graph.read import read_facts
 from stranse_jax.graph.vocabulary import UNKNOWN
-from stranse_jax.graph.words import ROLES, TRUE
+from stranse_jax.graph.words import ROLES
 from stranse_jax.model import calibration, labels
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model.trained import Trained
@@ -65,9 +64,10 @@ def assess(
 
     Each answer is ranked among all entities, or among those that `candidates` and `types` allow.
     """
-    graph, known = model.graph, model.known
+    graph = model.graph
     if triples is None:
         true, false = _split(graph, split)
+        known = model.known
     else:
         true, false = _read(graph, triples, columns, encoding)
         known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
@@ -116,7 +116,7 @@ def _read(graph: Graph, source: Any, columns: str | None, encoding: str) -> tupl
             vocabularies[column].id(facts.row(row)[column])
         except UserError as error:
             raise facts.origin.error(row, str(error)) from None
-    truth = to_numpy(facts.table[TRUE]) if TRUE in facts.table.column_names else np.ones(len(ids), bool)
+    truth = facts.truth()
     if not truth.any():
         raise UserError(f"{facts.origin.name}: no true triples to rank")
     return ids[truth], ids[~truth]

@@ -60,8 +60,7 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 
 
 def _trained(model: Trained, triples: np.ndarray) -> np.ndarray:
-    entities, relations = model.is_trained["entity"], model.is_trained["relation"]
-    return triples[entities[triples[:, HEAD]] & relations[triples[:, RELATION]] & entities[triples[:, TAIL]]]
+    return triples[model.graph.seen_in_train(triples)]
 
 
 def _corrupted(model: Trained, true: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stranse_jax.graph.answers import Answers, Side, find
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.keys import find
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MARKS_PER_KEY = 16
