@@ -81,7 +81,7 @@ def own_rankings(folder: str) -> np.ndarray:
     process.set_up_jax()
     model = stranse_jax.load(folder)
     known, test = model.known, model.graph.splits["test"]
-    return np.array(timeit.repeat(lambda: rank(model.scorer, model.params, test, known), number=1, repeat=6))
+    return np.array(timeit.repeat(lambda: rank(model.fitted, test, known), number=1, repeat=6))
 
 
 def apart(function: Callable[..., np.ndarray], *arguments: object) -> np.ndarray:

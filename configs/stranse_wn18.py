@@ -2,11 +2,11 @@
 
 from ml_collections import ConfigDict
 
-from stranse_jax.configs import default
+from stranse_jax.configs import plain
 
 
 def get_config() -> ConfigDict:
-    config = default.get_config()
+    config = plain.get_config()
     config.dim = 50
     config.norm = 1
     config.loss = "margin"

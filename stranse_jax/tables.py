@@ -4,6 +4,7 @@ An id equal to a table's length is padding: reading it gives some real row, and 
 (JAX would take −1 for the last row.)
 """
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import jax
@@ -14,13 +15,18 @@ Tree = TypeVar("Tree")
 
 
 def length(tables: object) -> int:
-    """The number of rows in a tree of tables, which is also the id for padding."""
-    return len(jax.tree.leaves(tables)[0])
+    """The number of rows in a tree of tables, which is also the id for padding. Without tables, zero."""
+    return next(map(len, jax.tree.leaves(tables)), 0)
 
 
 def take(tables: Tree, ids: Array) -> Tree:
     """The rows at `ids`, of any shape, from each table in a tree."""
     return jax.tree.map(lambda table: table.at[ids].get(mode="clip", wrap_negative_indices=False), tables)
+
+
+def take_relation(params: Mapping[str, Mapping[str, Array]], relation: Array) -> dict[str, Array]:
+    """One relation's row as a scorer reads it, with the parameters that all relations share."""
+    return {**take(params["relation"], relation), **params.get("shared", {})}
 
 
 def put(tables: Tree, ids: Array, rows: Tree) -> Tree:

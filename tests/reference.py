@@ -3,10 +3,19 @@
 import jax
 import numpy as np
 
+from stranse_jax.description import build
 from stranse_jax.graph.arrow import text_array
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import distinct
 from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.scorers import models
+
+MODELS = ("stranse", "transe")
+"""Those that are defined here."""
+
+
+def scorer(name, **options):
+    return build(models.MODELS[name], **options)
 
 
 def graph_of(entities, relations, train, valid=(), test=()):

@@ -10,14 +10,15 @@ import reference
 from stranse_jax import compiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.graph.answers import Side
-from stranse_jax.scorers import models
-from stranse_jax.training.batches import Layout, Sampler
+from stranse_jax.training.batches import Corruption, Layout
+from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES
-from stranse_jax.training.objective import Hyper
+from stranse_jax.training.objective import Objective
 from stranse_jax.training.optimizers import OPTIMIZERS
+from stranse_jax.training.sampler import Sampler
 from stranse_jax.training.update import Learner
 
-GRAPH, SCORER = reference.random_graph(), models.named("stranse", dim=4, norm=1)
+GRAPH, SCORER = reference.random_graph(), reference.scorer("stranse", dim=4, norm=1)
 PARAMS = reference.random_params(SCORER, GRAPH)
 
 
@@ -28,8 +29,8 @@ def lowered(function, platform, *arguments):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_update_lowers_and_exchanges_rows_only(platform, monkeypatch):
     monkeypatch.setattr(compiling, "_OPTIONS", None)  # JAX takes options on the outermost function only.
-    learner = Learner(SCORER, LOSSES["margin"], OPTIMIZERS["sgd"], 8)
-    batches = Sampler(GRAPH, Layout(8, 2, 8), "even", 1).epoch(np.random.default_rng(0))
+    learner = Learner(Objective(SCORER, LOSSES["margin"]), OPTIMIZERS["sgd"], 8)
+    [batches] = Sampler(GRAPH, Layout(8, 2, 8), Corruption()).epoch([0])
     update = jax.jit(learner.compile(jax.devices()[:2]))
     text = lowered(update, platform, learner.init(PARAMS), batches, Hyper(0.1, 1.0, 1.0))
     summed = re.findall(r"all_reduce.*?}\) : \(tensor<(.*?)>", text, re.DOTALL)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stranse_jax import Model
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.model import calibration, verdict
-from stranse_jax.scorers import models
 
 
 @given(st.lists(st.tuples(st.integers(-5, 5), st.booleans()), min_size=1))
@@ -21,11 +21,11 @@ def test_no_threshold_beats_the_one_chosen(rows):
 
 
 def test_calibration_finds_the_odds_that_made_the_data():
-    rng, scorer = np.random.default_rng(0), models.named("transe", dim=4, norm=1)
+    rng, scorer = np.random.default_rng(0), reference.scorer("transe", dim=4, norm=1)
     triples = rng.permutation(reference.random_graph(entities=200, triples=30_000).known())
     graph = reference.graph_of(200, 3, triples[:2000])
     params, triples = reference.random_params(scorer, graph), triples[2000:]
-    scores = score_triples(scorer, params, triples)
+    scores = score_triples(Fitted(scorer, params), triples)
     odds = 1 / (1 + np.exp(-(2 * scores + np.array([3.0, 5.0, 6.0])[triples[:, 1]])))
     truth, valid = rng.random(len(odds)) < odds, np.arange(len(odds)) % 2 == 0
     graph = dataclasses.replace(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import reference
 from gensim.models import KeyedVectors
 from hypothesis import strategies
 
@@ -36,7 +37,7 @@ def build(labels=("a", "b c", "d"), names=None, scorer="stranse"):
 
     params = {
         kind: {name: draw(sizes[kind], *param.shape) for name, param in declared.items()}
-        for kind, declared in models.named(scorer, dim=3).params.items()
+        for kind, declared in reference.scorer(scorer, dim=3).params.items()
     }
     return Model({"name": scorer, "options": {"dim": 3}}, params, graph)
 
@@ -149,7 +150,7 @@ def test_another_scorer_goes_to_every_format_but_the_authors(tmp_path, monkeypat
     def se(dim):
         return dataclasses.replace(models.stranse(dim), move=Move())
 
-    monkeypatch.setitem(models.MODELS, "no_translation", se)
+    monkeypatch.setitem(reference.MODELS, "no_translation", se)
     model = build(scorer="no_translation")
     for format in *FILES, "projector":
         model.export(tmp_path / format, format)

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from stranse_jax import Model, UserError
 from stranse_jax.evaluation import blocks
 from stranse_jax.graph.arrow import text_array
-from stranse_jax.scorers import models
 
 RANDOM = reference.random_graph(entities=12, triples=120)
 # Relation 0 alone has loops, and entity 12 is in no training triple.
@@ -24,7 +23,7 @@ GRAPH = reference.graph_of(
 
 
 def model_of(graph):
-    params = reference.random_params(models.named("stranse", dim=4, norm=1), graph)
+    params = reference.random_params(reference.scorer("stranse", dim=4, norm=1), graph)
     return Model({"name": "stranse", "options": {"dim": 4, "norm": 1}}, params, graph)
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from stranse_jax import Model, UserError
 from stranse_jax.evaluation import baselines, blocks, workers
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Ranks, everyone, rank
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.scorers import models
 
 
 def known(graph):
@@ -30,7 +30,7 @@ def coarse_params(scorer, graph, seed):
 
 def assert_brute_force(scorer, norm, graph, params, candidates):
     test = graph.splits["test"]
-    ranks = rank(scorer, params, test, known(graph), candidates)
+    ranks = rank(Fitted(scorer, params), test, known(graph), candidates)
     score = functools.cache(functools.partial(reference.score, reference.float64(params), norm))
     for protocol, facts in ("raw", []), ("filtered", graph.known()):
         np.testing.assert_array_equal(
@@ -39,7 +39,7 @@ def assert_brute_force(scorer, norm, graph, params, candidates):
 
 
 def model_of(graph, change=lambda table: table):
-    params = reference.random_params(models.named("stranse", dim=4, norm=1), graph)
+    params = reference.random_params(reference.scorer("stranse", dim=4, norm=1), graph)
     return Model({"name": "stranse", "options": {"dim": 4, "norm": 1}}, jax.tree.map(change, params), graph)
 
 
@@ -47,7 +47,7 @@ def model_of(graph, change=lambda table: table):
 @settings(max_examples=8)
 @given(seed=st.integers(0, 999), ties=st.booleans())
 def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
-    scorer, graph = models.named(name, dim=4, norm=norm), reference.random_graph(seed)
+    scorer, graph = reference.scorer(name, dim=4, norm=norm), reference.random_graph(seed)
     params = (coarse_params if ties else reference.random_params)(scorer, graph, seed)
     assert_brute_force(scorer, norm, graph, params, everyone(30))
 
@@ -57,7 +57,7 @@ def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
 )
 def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candidates):
     monkeypatch.setattr(blocks, "MOST_CANDIDATES", blocks.LANES)
-    scorer, rng = models.named("stranse", dim=4, norm=1), np.random.default_rng(0)
+    scorer, rng = reference.scorer("stranse", dim=4, norm=1), np.random.default_rng(0)
     hubs = rng.integers(0, [3, 2, 300], (700, 3))
     graph = reference.graph_of(300, 2, hubs[:600], test=hubs[600:])
     assert_brute_force(
@@ -81,13 +81,13 @@ def test_a_constant_model_ranks_at_chance():
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_one_row_that_is_not_finite_is_an_error(value):
-    graph, scorer = reference.random_graph(), models.named("stranse", dim=4, norm=1)
+    graph, scorer = reference.random_graph(), reference.scorer("stranse", dim=4, norm=1)
     params = reference.random_params(scorer, graph)
     params["entity"]["entity"][29, 0] = value
     with pytest.raises(UserError, match=r"'entity' is not finite in 1 of 30 rows.*e0029"):
         Model({"name": "stranse", "options": {"dim": 4, "norm": 1}}, params, graph)
     with pytest.raises(UserError, match="not finite"):
-        rank(scorer, params, np.array([[0, 0, 1]], np.int32), known(graph))
+        rank(Fitted(scorer, params), np.array([[0, 0, 1]], np.int32), known(graph))
 
 
 def test_scores_that_overflow_are_an_error():
@@ -142,5 +142,5 @@ def test_the_bootstrap_interval_has_the_textbook_width(triples):
 
 def test_ranks_are_the_same_when_shared_among_devices(monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_SHARED", 0)
-    scorer, graph = models.named("stranse", dim=4, norm=1), reference.random_graph()
+    scorer, graph = reference.scorer("stranse", dim=4, norm=1), reference.random_graph()
     assert_brute_force(scorer, 1, graph, reference.random_params(scorer, graph), everyone(30))

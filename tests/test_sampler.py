@@ -6,16 +6,17 @@ from hypothesis import strategies as st
 
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
-from stranse_jax.training.batches import Layout, Sampler
+from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.layout import choose_layout, cpu_devices
 from stranse_jax.training.negatives import Negatives
+from stranse_jax.training.sampler import Sampler
 
 
 @given(st.integers(0, 99), st.integers(2, 12), st.integers(1, 9), st.integers(1, 5), st.integers(1, 3))
 def test_an_epoch_has_each_triple_once_and_no_true_negative(seed, entities, tile_size, tiles, negatives):
     graph = reference.random_graph(seed, entities)
-    sampler = Sampler(graph, Layout(tile_size, tiles, tile_size), "bernoulli", negatives)
-    pairs = reference.pairs(sampler.epoch(np.random.default_rng(seed)), entities, every_slot=True)
+    sampler = Sampler(graph, Layout(tile_size, tiles, tile_size), Corruption("bernoulli", negatives))
+    pairs = reference.pairs(*sampler.epoch([seed]), entities, every_slot=True)
     train = set(map(tuple, graph.train.tolist()))
     assert sorted(true for true, _ in pairs) == sorted(negatives * list(train))
     assert not train & {false for _, false in pairs}
@@ -25,9 +26,8 @@ def test_an_epoch_has_each_triple_once_and_no_true_negative(seed, entities, tile
 def test_heads_are_corrupted_at_the_right_rate(sampling, expected):
     one_to_four = [(i // 4, 0, 100 + i) for i in range(40)]
     train = [*one_to_four, *((t, 1, h) for h, _, t in one_to_four), *((i, 2, i + 1) for i in range(40))]
-    sampler = Sampler(reference.graph_of(200, 3, train), Layout(4, 3, 4), sampling, 1)
-    rng = np.random.default_rng(0)
-    pairs = np.array([pair for _ in range(200) for pair in reference.pairs(sampler.epoch(rng), 200)])
+    sampler = Sampler(reference.graph_of(200, 3, train), Layout(4, 3, 4), Corruption(sampling))
+    pairs = np.array([pair for seed in range(200) for pair in reference.pairs(*sampler.epoch([seed]), 200)])
     heads = pairs[:, 0, 0] != pairs[:, 1, 0]
     assert [heads[pairs[:, 0, 1] == r].mean() for r in range(3)] == pytest.approx(expected, abs=0.03)
 
@@ -62,16 +62,16 @@ def test_keys_do_not_wrap_on_a_huge_graph():
 def test_tiles_follow_the_sizes_of_the_relations():
     scorer, open_layout = models.stranse(8), Layout(0, 0, 0)
     rare, common = (
-        choose_layout(scorer, np.full(n, 100_000 // n), 1, True, open_layout) for n in (20_000, 3)
+        choose_layout(scorer, np.full(n, 100_000 // n), Corruption(), True, open_layout) for n in (20_000, 3)
     )
     assert rare.tile_size == 8 < common.tile_size
-    assert choose_layout(scorer, np.array([9]), 1, True, Layout(5, 6, 2)) == Layout(5, 6, 2)
+    assert choose_layout(scorer, np.array([9]), Corruption(), True, Layout(5, 6, 2)) == Layout(5, 6, 2)
 
 
 def test_screened_batches_are_wide_and_take_two_cpu_devices_only_without_a_common_relation():
     def devices(relations, sparse):
         return cpu_devices(
-            choose_layout(models.stranse(8), np.full(relations, 2000), 1, sparse, Layout(0, 0, 0))
+            choose_layout(models.stranse(8), np.full(relations, 2000), Corruption(), sparse, Layout(0, 0, 0))
         )
 
     assert [devices(100, True), devices(12, True), devices(100, False)] == [2, 1, 1]

@@ -11,6 +11,7 @@ from stranse_jax import tables
 from stranse_jax.scorers import models
 from stranse_jax.scorers.comparisons import distance
 from stranse_jax.scorers.params import unit_ball
+from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES
 
 GRAPH = reference.random_graph()
@@ -31,9 +32,9 @@ def scores(scorer, params, triples):
 
 
 @pytest.mark.parametrize("norm", [1, 2])
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", reference.MODELS)
 def test_scores_are_the_papers(name, norm):
-    scorer = models.named(name, dim=7, norm=norm)
+    scorer = reference.scorer(name, dim=7, norm=norm)
     params = reference.random_params(scorer, GRAPH)
     expected = [reference.score(reference.float64(params), norm, triple) for triple in GRAPH.train]
     np.testing.assert_allclose(scores(scorer, params, GRAPH.train), expected, rtol=1e-5)
@@ -76,5 +77,9 @@ def test_losses_are_their_formulas(values, real, margin):
         + np.logaddexp(0, margin + false).sum() / max(len(false), 1),
         "softmax": np.log1p(np.exp(margin - true + false).sum()),
     }
-    found = {name: float(loss.apply(values[0], values[1:], real, margin)) for name, loss in LOSSES.items()}
+    found = {
+        name: float(loss.apply(values[0], values[1:], real, Hyper(margin=margin)))
+        for name, loss in LOSSES.items()
+        if name in expected
+    }
     assert found == pytest.approx(expected, rel=1e-4, abs=1e-5)

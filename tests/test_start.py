@@ -6,7 +6,7 @@ from gensim.models import KeyedVectors
 
 import stranse_jax
 from stranse_jax.errors import UserError
-from stranse_jax.experiment import stages
+from stranse_jax.experiment import choices, stages
 from stranse_jax.experiment.recipes import get_config
 from stranse_jax.experiment.start import starting_params
 from stranse_jax.graph.load import load_graph
@@ -17,12 +17,12 @@ def graph_of(train, test=(), names=None):
     return load_graph({"train": train, "test": list(test) or train[:1]}, names=names)
 
 
-def plan(dim=2, **settings):
-    return stages.plan(get_config(settings={"dim": dim, **settings}))
+def plan(graph, dim=2, **settings):
+    return stages.plan(choices.resolve(get_config("plain", {"dim": dim, **settings}), graph), graph)
 
 
 def start(source, graph, dim=2, **settings):
-    return starting_params(str(source), plan(dim, **settings), graph)
+    return starting_params(str(source), plan(graph, dim, **settings), graph)
 
 
 def by_label(params, graph):
@@ -33,7 +33,7 @@ def random_model(graph):
     rng, sizes = np.random.default_rng(0), {"entity": len(graph.entities), "relation": len(graph.relations)}
     params = {
         kind: {name: rng.random((sizes[kind], *param.shape), np.float32) / 2 for name, param in group.items()}
-        for kind, group in plan()[0].learner.scorer.params.items()
+        for kind, group in plan(graph)[0].scorer.params.items()
     }
     return Model({"name": "stranse", "options": {"dim": 2, "norm": 1}}, params, graph)
 
@@ -59,7 +59,7 @@ def theirs(tmp_path):
 
 
 def test_no_source_is_no_start(graph):
-    assert starting_params("", plan(), graph) is None
+    assert starting_params("", plan(graph), graph) is None
 
 
 def test_the_authors_folder_imports_with_the_same_scores(stranse, model, tmp_path):
@@ -81,7 +81,7 @@ def test_an_export_starts_its_own_graph_exactly(tmp_path, format):
     model.export(tmp_path / "out", format)
     params = start(tmp_path / "out", graph)
     assert by_label(params, graph) == by_label(model.params, graph)
-    expected = model.params if format == "authors" else plan()[0].init(graph).params
+    expected = model.params if format == "authors" else plan(graph)[0].init(graph).params
     for name, table in expected["relation"].items():
         np.testing.assert_array_equal(params["relation"][name], table)
 
@@ -99,7 +99,7 @@ def test_a_changed_graph_keeps_what_was_trained(tmp_path, log):
     old = random_model(graph_of([("b", "s", "c"), ("c", "s", "gone")], test=[("b", "r", "unseen")]))
     old.save(tmp_path)
     graph = graph_of([("a", "r", "b"), ("c", "s", "unseen")])
-    params, fresh = start(tmp_path, graph), plan()[0].init(graph).params
+    params, fresh = start(tmp_path, graph), plan(graph)[0].init(graph).params
     kept = {label: by_label(old.params, old.graph)[label] for label in "bc"}
     assert by_label(params, graph) == by_label(fresh, graph) | kept
     for name, table in params["relation"].items():
@@ -117,7 +117,7 @@ def test_an_entity_takes_its_labels_vector_or_the_mean_of_its_words(tmp_path, na
     triples = [("Q1", "r", "Q2"), ("New_York_(city)", "r", "http://x.org/York"), ("NA", "r", "nothing")]
     graph = graph_of(triples, names=[("Q1", "York"), ("Q2", "New, new York")])
     found = by_label(start(tmp_path / name, graph), graph)
-    assert found.pop("nothing") == by_label(plan()[0].init(graph).params, graph)["nothing"]
+    assert found.pop("nothing") == by_label(plan(graph)[0].init(graph).params, graph)["nothing"]
     expected = {"Q1": [6, 8], "Q2": [2 / 3, 8 / 3], "New_York_(city)": [1, 2], "http://x.org/York": [2, 0]}
     for label, vector in (expected | {"NA": [1, 0]}).items():
         np.testing.assert_allclose(found[label], np.array(vector) / 10, rtol=1e-6)

@@ -4,27 +4,28 @@ import optax
 import pytest
 import reference
 
-from stranse_jax.scorers import models
-from stranse_jax.training.batches import Batch, Layout, Sampler
+from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.bounds import Bounds
+from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES
-from stranse_jax.training.objective import Hyper
+from stranse_jax.training.objective import Objective
 from stranse_jax.training.optimizers import OPTIMIZERS, update_rows
+from stranse_jax.training.sampler import Sampler
 from stranse_jax.training.update import Learner
 
 GRAPH = reference.random_graph(entities=25, triples=400)
 ENTITIES = len(GRAPH.entities)
 HYPER = Hyper(rate=0.02, margin=0.5, bound_weight=2.0)
 TILE = 8
-EPOCH = Sampler(GRAPH, Layout(TILE, 3, TILE), "bernoulli", 2).epoch(np.random.default_rng(0))
+[EPOCH] = Sampler(GRAPH, Layout(TILE, 3, TILE), Corruption("bernoulli", 2)).epoch([0])
 
 
 def steps(start, stop):
-    return Batch(*(x[start:stop] for x in EPOCH))
+    return jax.tree.map(lambda x: x[start:stop], EPOCH)
 
 
 def run(scorer, batches, devices=1, update_size=TILE, loss="margin", optimizer="sgd"):
-    learner = Learner(scorer, LOSSES[loss], OPTIMIZERS[optimizer], update_size)
+    learner = Learner(Objective(scorer, LOSSES[loss]), OPTIMIZERS[optimizer], update_size)
     state = learner.init(jax.device_put(reference.random_params(scorer, GRAPH)))
     return learner.compile(jax.devices()[:devices])(state, batches, HYPER)
 
@@ -39,9 +40,9 @@ def assert_close(found, expected, atol=1e-5):
 
 
 @pytest.mark.parametrize("norm", [1, 2])
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", reference.MODELS)
 def test_losses_gradients_and_updates_are_those_derived_by_hand(name, norm):
-    scorer = models.named(name, dim=6, norm=norm)
+    scorer = reference.scorer(name, dim=6, norm=norm)
     state, losses = run(scorer, EPOCH)
     params = reference.float64(reference.random_params(scorer, GRAPH))
     assert set(EPOCH.side.tolist()) == {0, 1}
@@ -53,16 +54,16 @@ def test_losses_gradients_and_updates_are_those_derived_by_hand(name, norm):
         assert np.linalg.norm(vectors, axis=1).max() <= 1 + 1e-6
 
 
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", reference.MODELS)
 def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(name):
-    scorer, size = models.named(name, dim=6, norm=2), 3
+    scorer, size = reference.scorer(name, dim=6, norm=2), 3
     state, losses = run(scorer, EPOCH, update_size=size)
     params, skipped = reference.float64(reference.random_params(scorer, GRAPH)), 0
     for step, loss in enumerate(losses):
         batch, before = steps(step, step + 1), params
         assert loss == pytest.approx(by_hand(before, 2, reference.pairs(batch, ENTITIES))[0], rel=1e-4)
         for tile in range(batch.relation.shape[1]):
-            pairs = reference.pairs(Batch(batch.side, *(x[:, tile : tile + 1] for x in batch[1:])), ENTITIES)
+            pairs = reference.pairs(Batch(batch.side, *(x[:, tile : tile + 1] for x in batch[1:4])), ENTITIES)
             triples = [pairs[i : i + 2] for i in range(0, len(pairs), 2)]
             active = [each for each in triples if by_hand(before, 2, each)[0]]
             skipped += len(triples) - len(active)
@@ -80,7 +81,7 @@ def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(name
     ids=["plain", "screened", "adagrad"],
 )
 def test_one_two_and_four_devices_agree_and_replicas_are_equal(options):
-    scorer = models.named("stranse", dim=6, norm=1)
+    scorer = reference.scorer("stranse", dim=6, norm=1)
     one, one_losses = run(scorer, steps(0, 10), **options)
     for devices in 2, 4:
         state, losses = run(scorer, steps(0, 10), devices, **options)
@@ -91,7 +92,7 @@ def test_one_two_and_four_devices_agree_and_replicas_are_equal(options):
             assert len({np.asarray(shard.data).tobytes() for shard in table.addressable_shards}) == 1
 
 
-@pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.parametrize("name", ["sgd", "adagrad", "adadelta", "adam"])
 def test_an_optimiser_moves_the_given_rows_as_optax_does_and_no_others(name):
     rng, rate = np.random.default_rng(0), 0.1
     table, dense = jax.device_put(rng.normal(size=(5, 3)).astype(np.float32)), getattr(optax, name)(rate)
@@ -100,14 +101,14 @@ def test_an_optimiser_moves_the_given_rows_as_optax_does_and_no_others(name):
     rows, dense_state = table[ids], dense.init(table[ids])
     for gradients in rng.normal(size=(3, 3, 3)).astype(np.float32):
         arguments = (params, state, np.append(ids, padding), {"x": gradients})
-        params, state = update_rows(OPTIMIZERS[name], dict, rate, *arguments)
+        params, state = update_rows(OPTIMIZERS[name], dict, {"x": rate}, *arguments)
         updates, dense_state = dense.update(gradients[:2], dense_state, rows)
         rows = rows + updates
     np.testing.assert_allclose(params["x"], table.at[ids].set(rows), atol=1e-6)
 
 
 def test_the_finish_meets_the_bound_and_shrinks_only_what_it_must():
-    scorer = models.named("stranse", dim=6, norm=1)
+    scorer = reference.scorer("stranse", dim=6, norm=1)
     params, bounds = (
         jax.device_put(reference.random_params(scorer, GRAPH)),
         Bounds(scorer, GRAPH.train, ENTITIES),
@@ -123,8 +124,8 @@ def test_the_finish_meets_the_bound_and_shrinks_only_what_it_must():
 
 
 def test_a_table_of_the_wrong_shape_is_named():
-    scorer = models.named("stranse", dim=6, norm=1)
+    scorer = reference.scorer("stranse", dim=6, norm=1)
     params = reference.random_params(scorer, GRAPH)
     params["relation"]["tail_matrix"] = np.zeros((3, 6))
     with pytest.raises(AssertionError, match="relation 'tail_matrix'"):
-        Learner(scorer, LOSSES["margin"], OPTIMIZERS["sgd"], TILE).init(params)
+        Learner(Objective(scorer, LOSSES["margin"]), OPTIMIZERS["sgd"], TILE).init(params)

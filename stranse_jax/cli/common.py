@@ -51,6 +51,7 @@ def define_platform(values: flags.FlagValues) -> None:
 
 def define_model(values: flags.FlagValues) -> None:
     text(values, "workdir", "A run folder, or a saved model's.")
+    text(values, "config", "The config file that the model was trained with, if its scorer is not built in.")
     define_platform(values)
 
 
@@ -63,7 +64,7 @@ def open_model(values: flags.FlagValues) -> "Model":
     from stranse_jax.model.model import load
 
     jax.config.update("jax_default_device", devices.choose(values.platform)[0])
-    return load(workdir)
+    return load(workdir, values.config)
 
 
 def define_candidates(values: flags.FlagValues) -> None:

@@ -57,6 +57,8 @@ def _dispatch(arguments: list[str]) -> None:
             sep="\n",
         )
         return
+    if hasattr(command, "define_given"):
+        command.define_given(values, rest)
     if stray := values([name, *rest])[1:]:
         raise UserError(
             f"unexpected argument {stray[0]!r}; flags look like --name=value, in quotes if it has spaces"

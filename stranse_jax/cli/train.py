@@ -1,60 +1,47 @@
 """Train a model, save it and evaluate it. The same command again resumes."""
 
-from collections.abc import Callable
+from pathlib import Path
 
 from absl import flags
 
-from stranse_jax.cli import common, process
-from stranse_jax.configs import default
+from stranse_jax.cli import common, process, settings
 from stranse_jax.experiment import recipes
 
-_PREFIX = "config."
-_DEFINE: dict[type, Callable[..., object]] = {
-    bool: flags.DEFINE_bool,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    str: flags.DEFINE_string,
-}
+define_given, epilogue = settings.define_given, settings.epilogue
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_data(values)
-    common.text(values, "workdir", "The run folder.")
-    common.text(values, "config", "A recipe's name, or a Python file with get_config().", "default")
-    common.switch(values, "print_config", "Print the resolved config as JSON, and stop.")
-    common.define_platform(values)
-    flags.DEFINE_integer(
-        "devices", None, "How many devices. By default, all accelerators.", flag_values=values
+    settings.define(values)
+    common.switch(
+        values, "print_config", "Print the config as JSON, and stop. With --data, nothing is left open."
     )
-    for name, value in recipes.flatten(recipes.get_config()).items():
-        _DEFINE[type(value)](_PREFIX + name, None, default.HELP[name], flag_values=values)
-
-
-def epilogue() -> list[str]:
-    return [
-        "",
-        "recipes, for --config:",
-        *(f"  {name:<16}{about}" for name, about in recipes.recipes().items()),
-    ]
 
 
 def main(values: flags.FlagValues) -> None:
-    given = {name: values[name].value for name in values if name.startswith(_PREFIX) and values[name].present}
-    config = recipes.get_config(values.config, {name.removeprefix(_PREFIX): x for name, x in given.items()})
-    from stranse_jax.experiment import stages
+    config = settings.config(values)
+    from stranse_jax.experiment import checks
 
-    stages.check(config)
-    if values.print_config:
-        common.print_json(config.to_dict())
+    checks.check_values(config)
+    if values.print_config and not values.data:
+        common.print_json(recipes.as_json(config))
         return
-    data, workdir = common.required(values, "data"), common.required(values, "workdir")
-    from stranse_jax.experiment.run import train
+    data, workdir = (
+        common.required(values, "data"),
+        "" if values.print_config else common.required(values, "workdir"),
+    )
+    from stranse_jax.experiment import choices, run
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
+    from stranse_jax.training.batches import Layout
 
-    graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
-    process.set_up_training(stages.last_layout(config, graph), values.devices)
-    model = train(graph, config, workdir, platform=values.platform, devices=values.devices)
+    graph = run.prepared(
+        load_graph(data, names=values.names, seed=config.seed, **common.reading(values)), config
+    )
+    if values.print_config:
+        common.print_json(recipes.as_json(choices.resolve(config, graph)))
+        return
+    process.set_up_training(Layout(**run.settled(Path(workdir), config, graph).batch), values.devices)
+    model = run.train(graph, config, workdir, platform=values.platform, devices=values.devices)
     metrics = model.training["metrics"]
     if metrics:
         print(summary(*list(metrics.items())[-1]))

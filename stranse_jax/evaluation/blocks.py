@@ -9,8 +9,9 @@ from jax import Array
 
 from stranse_jax import compiling, tables, tiling
 from stranse_jax.errors import UserError
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
-from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.base import Mapped, Params, Scorer
 
 LANES = 128
 """Candidates side by side in a strip. A strip stays in the fastest cache while queries pass over it."""
@@ -46,9 +47,8 @@ def finite(values: np.ndarray) -> np.ndarray:
 
 
 def score_tiles(
-    scorer: Scorer,
+    fitted: Fitted,
     side: Side,
-    params: Params,
     relation: int,
     anchors: np.ndarray,
     block: np.ndarray,
@@ -56,22 +56,33 @@ def score_tiles(
     tile: int,
 ) -> Iterator[tuple[slice, Array]]:
     """For each tile of anchors, its padded scores against the block: [size / LANES, tile, LANES]."""
-    mapped = _map_strips(scorer, side, params, relation, tiling.pad(block, size, block[0]).reshape(-1, LANES))
+    context = fitted.scorer, *fitted.directed(side), relation
+    mapped = _map_strips(*context, tiling.pad(block, size, block[0]).reshape(-1, LANES))
     for start in range(0, len(anchors), tile):
         rows = slice(start, start + tile)
-        yield (
-            rows,
-            _compare(scorer, side, params, relation, tiling.pad(anchors[rows], tile, anchors[0]), mapped),
-        )
+        some = tiling.pad(anchors[rows], tile, anchors[0])
+        scores = _compare(*context, some, mapped)
+        if fitted.evidence:
+            scores = _add(scores, fitted.evidence.block(fitted.params, relation, side, some, block, size))
+        yield rows, scores
+
+
+def _in_strips(scores: Array) -> Array:
+    return scores.reshape(len(scores), -1, LANES).swapaxes(0, 1)
+
+
+@functools.partial(compiling.jit, donate_argnums=0)
+def _add(scores: Array, evidence: Array) -> Array:
+    return scores + _in_strips(evidence)
 
 
 def _lane_axis(scorer: Scorer) -> int:
     return -1 if scorer.compare.by_coordinate else 0
 
 
-def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity: Array) -> Array:
+def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity: Array) -> Mapped:
     """One entity as it enters the comparison from this side."""
-    row, relation_row = tables.take(params["entity"], entity), tables.take(params["relation"], relation)
+    row, relation_row = tables.take(params["entity"], entity), tables.take_relation(params, relation)
     if side == Side.TAIL:
         return scorer.tail.apply(row, relation_row)
     return scorer.move.apply(scorer.head.apply(row, relation_row), relation_row)
@@ -79,7 +90,7 @@ def _prepare(scorer: Scorer, side: Side, params: Params, relation: Array, entity
 
 @functools.partial(compiling.jit, static_argnums=(0, 1))
 @compiling.exactly
-def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Array:
+def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Mapped:
     """[strips, LANES, dim], or [strips, dim, LANES] for a comparison that goes by coordinate."""
     strip = jax.vmap(functools.partial(_prepare, scorer, side, params, relation), out_axes=_lane_axis(scorer))
     # A CPU keeps one strip in its cache from start to end. An accelerator wants them all at once.
@@ -91,19 +102,17 @@ def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, str
 @functools.partial(compiling.jit, static_argnums=(0, 1))
 @compiling.exactly
 def _compare(
-    scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array, mapped: Array
+    scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array, mapped: Mapped
 ) -> Array:
-    relation_row = tables.take(params["relation"], relation)
-    compare = scorer.compare.bulk or scorer.compare.apply
+    relation_row = tables.take_relation(params, relation)
+    compare = scorer.compare.of_query(side == Side.TAIL, fast=True)
     queries = jax.vmap(functools.partial(_prepare, scorer, Side(1 - side), params, relation))(anchors)
-
-    def pair(query: Array, candidate: Array) -> Array:
-        head, tail = (query, candidate) if side == Side.TAIL else (candidate, query)
-        return compare(head, tail, relation_row)
-
     queries = jax.lax.optimization_barrier(queries)
-    pairs = jax.vmap(jax.vmap(pair, (None, _lane_axis(scorer))), (0, None))
+    pairs = jax.vmap(
+        jax.vmap(lambda query, each: compare(query, each, relation_row), (None, _lane_axis(scorer))),
+        (0, None),
+    )
     if scorer.compare.by_coordinate:
         return jax.vmap(pairs, (None, 0))(queries, mapped)
     # As one matrix, the candidates enter a product without being transposed.
-    return pairs(queries, jax.lax.collapse(mapped, 0, 2)).reshape(len(anchors), -1, LANES).swapaxes(0, 1)
+    return _in_strips(pairs(queries, jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), mapped)))

@@ -16,9 +16,9 @@ from jax import Array
 from stranse_jax import compiling, tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import find
-from stranse_jax.scorers.base import Params, Scorer
 
 _KNOWN_AT_ONCE = 4096
 # One sum per lane carries both counts, which is twice as fast: a tie weighs more than a block has strips.
@@ -69,8 +69,7 @@ class _Tally:
 class Counter:
     """Counts under one set of parameters, `tile` queries and `block` candidates at a time."""
 
-    scorer: Scorer
-    params: Params
+    fitted: Fitted
     tile: int
     block: int
 
@@ -92,9 +91,7 @@ class Counter:
         self, queries: Queries, block: np.ndarray, truth: np.ndarray, known: Answers
     ) -> Iterator[_Tally]:
         side, relation, anchors = queries.side, queries.relation, queries.anchors
-        tiles = blocks.score_tiles(
-            self.scorer, side, self.params, relation, anchors, block, self.block, self.tile
-        )
+        tiles = blocks.score_tiles(self.fitted, side, relation, anchors, block, self.block, self.tile)
         for tile, scores in tiles:
             answers = queries.answers[tile]
             columns, own = find(block, answers)

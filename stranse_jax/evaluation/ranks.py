@@ -8,10 +8,11 @@ import numpy as np
 from stranse_jax import tables, tiling
 from stranse_jax.evaluation import blocks, workers
 from stranse_jax.evaluation.counting import Counter, Queries
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.progress import progress
-from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.base import Params
 
 Candidates = Callable[[int, Side], np.ndarray]
 """The entities that may answer a relation's queries on one side, sorted."""
@@ -44,8 +45,7 @@ def everyone(entities: int) -> Candidates:
 
 
 def rank(
-    scorer: Scorer,
-    params: Params,
+    fitted: Fitted,
     triples: np.ndarray,
     known: Sequence[Answers],
     candidates: Candidates | None = None,
@@ -54,6 +54,7 @@ def rank(
 
     By default every entity is a candidate, the query's own included.
     """
+    params = fitted.params
     entities = tables.length(params["entity"])
     allowed = candidates or everyone(entities)
     tile, block = blocks.query_tile(np.bincount(triples[:, RELATION])), blocks.block_size(params, entities)
@@ -63,7 +64,9 @@ def rank(
     def count(params: Params, task: tuple[int, np.ndarray, Side]) -> np.ndarray:
         relation, rows, side = task
         queries = Queries(relation, side, triples[rows, side.anchor], triples[rows, side.answer])
-        return Counter(scorer, params, tile, block).count(queries, allowed(relation, side), known[side])
+        return Counter(fitted.having(params), tile, block).count(
+            queries, allowed(relation, side), known[side]
+        )
 
     counts = np.zeros((2, 3, len(triples), len(Side)), np.int64)
     results = workers.share(count, params, tasks, len(triples) * entities)

@@ -12,7 +12,7 @@ import orbax.checkpoint as ocp
 
 from stranse_jax.errors import UserError
 from stranse_jax.scorers.base import Params
-from stranse_jax.training.update import State
+from stranse_jax.training.state import State
 
 _LEAST_SECONDS = 10
 _MOST_SHARE = 0.03
@@ -52,14 +52,14 @@ class Checkpoints:
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
         self._due = time.monotonic() + _LEAST_SECONDS
 
-    def restore(self, blank: Callable[[int], State]) -> Position | None:
-        """The latest position, if any. `blank` gives the shapes of a stage's state."""
+    def restore(self, blank: Callable[[int], tuple[State, Params]]) -> Position | None:
+        """The latest position, if any. `blank` gives the shapes of a stage's state, and of the best."""
         if (step := self._manager.latest_step()) is None:
             return None
         try:
             notes = self._read(step, "notes", ocp.args.JsonRestore())
-            state = blank(notes["stage"])
-            shapes = {"state": state, "best": state.params if notes["best_record"] else None}
+            state, best = blank(notes["stage"])
+            shapes = {"state": state, "best": best if notes["best_record"] else None}
             on_host = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), shapes)
             arrays = self._read(step, "arrays", ocp.args.StandardRestore(on_host))
         except (OSError, ValueError, KeyError) as error:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ml_collections import ConfigDict
 
 from stranse_jax.errors import UserError
-from stranse_jax.experiment.recipes import flatten, get_config
+from stranse_jax.experiment.recipes import OPTIONS, as_json, flatten, get_config
 from stranse_jax.files import write_json
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.words import ROLES, TRUE
@@ -22,7 +22,7 @@ from stranse_jax.model import labels
 from stranse_jax.model.output import write_table
 from stranse_jax.model.storage import RUN_MODEL
 
-FORMAT = 1
+FORMAT = 2
 RUN, CONFIG, METRICS, HISTORY = "run.json", "config.json", "metrics.json", "history.json"
 CHECKPOINTS, EVENTS, SPLIT = "checkpoints", "events", "split"
 _OWN = (CONFIG, METRICS, HISTORY, CHECKPOINTS, EVENTS, SPLIT, RUN_MODEL)
@@ -45,15 +45,20 @@ def locked(workdir: Path) -> Iterator[None]:
 
 
 def resumed(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str]) -> ConfigDict:
-    """The config with the batch sizes of the folder's run, from which it may differ by more epochs."""
-    run, saved = read_json(workdir / RUN), flatten(get_config(settings=read_json(workdir / CONFIG)))
+    """The config, completed from the folder's run, from which it may differ by more epochs."""
+    run = read_json(workdir / RUN)
     if run["format"] > FORMAT:
         raise UserError(f"{workdir} has format {run['format']}, which needs a newer stranse_jax")
-    asked = flatten(config)
-    asked.update({name: saved[name] for name in asked if "batch." in name and not asked[name]})
+    # A run of format 1 lacks the settings that add something to the plain recipe.
+    saved = flatten(get_config("plain", read_json(workdir / CONFIG))) | {"scorer": config.scorer}
+    asked = flatten(config) | ({"model": config.scorer.__name__} if config.scorer else {})
+    asked = {name: x for name, x in asked.items() if x is not None and (x or "batch." not in name)}
+    asked = {name: x for name, x in saved.items() if not name.startswith(OPTIONS)} | asked
     saved["epochs"] = max(saved["epochs"], asked["epochs"])
     if changed := [
-        f"config.{name}={saved[name]}, not {asked[name]}" for name in asked if asked[name] != saved[name]
+        f"config.{name}={saved.get(name)}, not {asked.get(name)}"
+        for name in asked | saved
+        if (asked.get(name) or None) != (saved.get(name) or None)
     ]:
         raise UserError(f"{workdir} holds a run with {'; '.join(changed)}. Only epochs may grow; {_ADVICE}")
     if changed := [part for part, digest in fingerprint.items() if run["data"][part] != digest]:
@@ -69,7 +74,7 @@ def record(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str], de
     write_json(
         workdir / RUN, {"format": FORMAT, "data": fingerprint, "devices": devices, "versions": versions}
     )
-    write_json(workdir / CONFIG, config.to_dict())
+    write_json(workdir / CONFIG, as_json(config))
 
 
 def write_split(workdir: Path, graph: Graph) -> None:

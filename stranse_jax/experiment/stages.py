@@ -1,107 +1,122 @@
-"""A config, checked and turned into typed stages. Nothing below this package sees a config."""
+"""A config with nothing open, turned into typed stages. Nothing below this package sees a config."""
 
-import copy
-import math
-from collections.abc import Collection
+import dataclasses
+import functools
 from typing import Any
 
-import numpy as np
 from ml_collections import ConfigDict
 
-from stranse_jax.errors import UserError
-from stranse_jax.experiment.recipes import flatten
+from stranse_jax.description import Builder, build, options_of, scorer_of
+from stranse_jax.evidence import weights
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import RELATION
 from stranse_jax.scorers import models
 from stranse_jax.scorers.base import Scorer
-from stranse_jax.training.batches import HEAD_RATES, Layout
-from stranse_jax.training.layout import choose_layout
+from stranse_jax.training import path_terms, terms
+from stranse_jax.training.batches import Corruption, Layout
+from stranse_jax.training.clustering import with_clusters
+from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.loop import Stage
 from stranse_jax.training.losses import LOSSES
-from stranse_jax.training.objective import Hyper
-from stranse_jax.training.optimizers import OPTIMIZERS
+from stranse_jax.training.objective import Objective
+from stranse_jax.training.optimizers import OPTIMIZERS, SCHEDULES
 from stranse_jax.training.update import Learner
 
-# These hold for a setting of that name at any depth. Every other number must be zero or more.
-_CHOICES: dict[str, Collection[object]] = {
-    "model": models.MODELS,
-    "norm": (1, 2),
-    "loss": LOSSES,
-    "optimizer": OPTIMIZERS,
-    "sampling": HEAD_RATES,
-    "keep": ("best", "last"),
+PARTS: dict[str, tuple[Builder, ...]] = {
+    "ctransr": (models.transr,),
+    "tatec": (models.two_way, models.three_way),
 }
-_POSITIVE = ("dim", "negatives", "rate", "validate_every")
+"""The models that some of a model's parameters are first trained as, one after another."""
 
-
-def check(config: ConfigDict) -> None:
-    """Refuses settings, and combinations of them, that make no sense."""
-    for path, value in flatten(config).items():
-        name = path.rpartition(".")[2]
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise UserError(
-                f"config.{path} must be one of {', '.join(map(str, _CHOICES[name]))}, not {value!r}"
-            )
-        if not isinstance(value, str) and not (0 <= value < math.inf and (value or name not in _POSITIVE)):
-            raise UserError(
-                f"config.{path} must be {'above 0' if name in _POSITIVE else '0 or more'}, not {value}"
-            )
-    if config.loss != "softmax" and not config.margin:
-        raise UserError(
-            f"config.loss={config.loss} needs a config.margin above 0, or all vectors collapse into one"
-        )
-    if not (config.epochs or config.warm_start.epochs or config.start_from):
-        raise UserError("config.epochs and config.warm_start.epochs are both 0, so nothing would be trained")
-    for prefix, own in ("config", config), ("config.warm_start", config.warm_start):
-        if own.batch.update_size > own.batch.tile_size > 0:
-            raise UserError(f"{prefix}.batch.update_size cannot be above {prefix}.batch.tile_size")
-        if own.batch.update_size not in (0, own.batch.tile_size) and not LOSSES[config.loss].sparse:
-            raise UserError(
-                f"{prefix}.batch.update_size leaves out triples without loss, and {config.loss} has none"
-            )
-
-
-def with_layout(config: ConfigDict, graph: Graph) -> ConfigDict:
-    """A copy with the batch sizes that were left open chosen for the graph."""
-    config, counts = copy.deepcopy(config), np.bincount(graph.train[:, RELATION])
-    sparse = LOSSES[config.loss].sparse
-    for scorer, own in _parts(config).values():
-        own.batch.update(vars(choose_layout(scorer, counts, config.negatives, sparse, Layout(**own.batch))))
-    return config
-
-
-def last_layout(config: ConfigDict, graph: Graph) -> Layout:
-    """The batches of the last stage, by which a run's use of the CPU is decided."""
-    return Layout(**with_layout(config, graph).batch)
+_HANDOVERS = {"ctransr": with_clusters}
 
 
 def describe(config: ConfigDict) -> dict[str, Any]:
     """The scorer of the last stage, as a saved model names it."""
-    return {"name": config.model, "options": {"dim": config.dim, "norm": config.norm}}
-
-
-def plan(config: ConfigDict) -> list[Stage]:
-    """The stages in order. Each starts from the parameters of the one before."""
-    return [
-        Stage(
-            name,
-            Learner(scorer, LOSSES[config.loss], OPTIMIZERS[own.optimizer], own.batch.update_size),
-            Hyper(own.rate, config.margin, config.bound_weight),
-            Layout(**own.batch),
-            own.sampling,
-            config.negatives,
-            own.epochs,
-            seed=(config.seed, number),
-        )
-        for number, (name, (scorer, own)) in enumerate(_parts(config).items(), 1)
-        if own.epochs or own is config
-    ]
-
-
-def _parts(config: ConfigDict) -> dict[str, tuple[Scorer, ConfigDict]]:
-    """Each stage that a config can have: its scorer, and the settings that are its own."""
-    options = describe(config)["options"]
-    return {
-        "warm_start": (models.named("transe", **options), config.warm_start),
-        config.model: (models.named(config.model, **options), config),
+    builder = config.scorer or models.MODELS[config.model]
+    options = options_of(builder, {"dim": config.dim, "norm": config.norm}, config.options.to_dict())
+    added = {
+        "custom": config.scorer is not None,
+        "reciprocal": config.reciprocal,
+        "evidence": [kind for kind in weights.KINDS if config.evidence[kind]],
     }
+    free = {} if config.constrained else {"constrained": False}
+    return {"name": config.model, "options": options, **free, **{name: x for name, x in added.items() if x}}
+
+
+def last_scorer(config: ConfigDict, graph: Graph) -> Scorer:
+    return scorer_of(describe(config), graph, config.scorer)
+
+
+def warm_scorer(config: ConfigDict) -> Scorer:
+    return build(models.transe, config.constrained, dim=config.dim, norm=config.norm)
+
+
+def corruption(config: ConfigDict, own: ConfigDict) -> Corruption:
+    return Corruption(own.sampling, config.negatives, config.own_negative, **config.shared)
+
+
+def plan(config: ConfigDict, graph: Graph) -> list[Stage]:
+    """The stages in order. Each starts from the parameters of the one before."""
+    scorer, handover = last_scorer(config, graph), _HANDOVERS.get(config.model)
+    stages = []
+    if config.warm_start.epochs:
+        stages.append(_stage(config, config.warm_start, "warm_start", warm_scorer(config), 1))
+    for number, part in enumerate(PARTS.get(config.model, ()) if config.pretrain_epochs else (), 3):
+        stage = _stage(config, config, part.__name__, _part_of(scorer, _part(config, part, scorer)), number)
+        stages.append(dataclasses.replace(stage, epochs=config.pretrain_epochs, handover=handover))
+    last = _stage(config, config, config.model, scorer, 2, _terms(config))
+    schedule = SCHEDULES[config.schedule](config.horizon)
+    return [*stages, dataclasses.replace(last, schedule=schedule, handover=handover)]
+
+
+def _stage(
+    config: ConfigDict,
+    own: ConfigDict,
+    name: str,
+    scorer: Scorer,
+    number: int,
+    added: tuple[terms.Term, ...] = (),
+) -> Stage:
+    """`own` has the settings that the warm start has apart."""
+    objective = Objective(scorer, LOSSES[config.loss], corruption(config, own), added)
+    hyper = Hyper(
+        own.rate,
+        config.margin,
+        config.bound_weight,
+        matrix_rate=own.get("matrix_rate") or own.rate,
+        evidence_rate=config.evidence.rate,
+        temperature=config.temperature,
+        scale=None if config.scale == 1 else config.scale,
+        terms={term.name: config.terms[term.name] for term in added},
+        **{name: config[name] or None for name in ("l2", "n3", "dropout", "pull")},
+    )
+    learner = Learner(objective, OPTIMIZERS[own.optimizer], own.batch.update_size)
+    return Stage(
+        name, learner, hyper, Layout(**own.batch), own.epochs, (config.seed, number), config.reciprocal
+    )
+
+
+def _terms(config: ConfigDict) -> tuple[terms.Term, ...]:
+    prediction = terms.relation_prediction(config.terms.relation_negatives)
+    every = (prediction, path_terms.PATH_MARGIN, path_terms.PATH_DISTANCE, path_terms.DISTANCE)
+    return tuple(term for term in every if config.terms[term.name])
+
+
+def _part(config: ConfigDict, part: Builder, whole: Scorer) -> Scorer:
+    dim = whole.params["entity"]["entity_three_way" if part is models.three_way else "entity"].shape[0]
+    return build(part, config.constrained, **options_of(part, {"dim": dim, "norm": config.norm}, {}))
+
+
+@functools.cache
+def _part_of(whole: Scorer, part: Scorer) -> Scorer:
+    """The part, carrying the whole's other parameters along unchanged. Evidence waits for the whole."""
+    own = {name for declared in part.params.values() for name in declared}
+    entity, *others = (
+        {
+            name: dataclasses.replace(param, frozen=True)
+            for name, param in declared.items()
+            if name not in own and not weights.is_used([name])
+        }
+        for declared in whole.params.values()
+    )
+    return part.declaring(entity, {name: param for declared in others for name, param in declared.items()})

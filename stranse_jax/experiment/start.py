@@ -3,18 +3,19 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 
 from stranse_jax.errors import UserError
+from stranse_jax.evidence import weights
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import among, distinct
 from stranse_jax.model import storage
 from stranse_jax.model.formats import authors, word2vec, word_means
 from stranse_jax.model.formats.escaping import as_spelt_in
-from stranse_jax.model.trained import Trained
 from stranse_jax.progress import log
 from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.scorers.comparisons import distance
@@ -44,24 +45,43 @@ def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Param
     """
     if not source:
         return None
-    first, last = stages[0].learner.scorer, stages[-1].learner.scorer
+    first, last = stages[0].scorer, stages[-1].scorer
     found = _read(Path(source).expanduser(), first, graph)
     _check_tables(found, first, last)
     _report(found, last, graph)
-    params = stages[0].init(graph).params
-    for kind, tables in found.tables.items():
-        ids = np.flatnonzero(found.rows[kind] >= 0)
-        for name in tables.keys() & params[kind].keys():
-            rows = jax.vmap(first.params[kind][name].project)(tables[name][found.rows[kind][ids]])
+    params = stages[0].fresh(graph)
+    for kind in found.tables.keys() & params.keys():
+        for name in found.tables[kind].keys() & params[kind].keys():
+            table = found.tables[kind][name]
+            if kind == "shared":
+                params[kind][name] = jax.numpy.array(table)
+                continue
+            own = "entity" if kind == "entity" else "relation"
+            ids = np.flatnonzero(found.rows[own] >= 0)
+            rows = jax.vmap(first.params[own][name].project)(table[found.rows[own][ids]])
             params[kind][name] = params[kind][name].at[ids].set(rows)
     return params
+
+
+def settings_of(source: str) -> dict[str, Any]:
+    """The settings under which a source's vectors mean what they did. Open ones are taken from here."""
+    if not source:
+        return {}
+    if not storage.find(path := Path(source).expanduser()):
+        return {"norm": 1}
+    model = storage.read_index(path)["scorer"]
+    shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
+    return shape | {
+        "constrained": model.get("constrained", True),
+        "reciprocal": model.get("reciprocal", False),
+    }
 
 
 def without_leaks(source: str, graph: Graph) -> Graph:
     """The graph, with any held-out triple that an earlier model was trained on moved to train."""
     if not source or not storage.find(path := Path(source).expanduser()):
         return graph
-    old = storage.load(Trained, path).graph
+    old = storage.read(path).graph
     entities = positions(old.entities.labels, graph.entities.labels)
     relations = positions(old.relations.labels, graph.relations.labels)
     learnt = np.stack(
@@ -92,11 +112,19 @@ def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
 
 
 def _from_model(path: Path, graph: Graph) -> _Source:
-    model, rows = storage.load(Trained, path), {}
-    for old, new in (model.graph.entities, graph.entities), (model.graph.relations, graph.relations):
-        found = positions(new.labels, old.labels)
-        rows[new.kind] = np.where(model.is_trained[new.kind][found], found, -1)
-    return _Source(path, jax.device_get(model.params), rows, model.description["options"].get("norm"))
+    """Graph evidence is left out: its weights go by the ids of the old graph."""
+    (index, params, old), rows = storage.read(path), {}
+    for kind, theirs, ours, is_trained in (
+        ("entity", old.entities, graph.entities, old.trained_entities()),
+        ("relation", old.relations, graph.relations, old.trained_relations()),
+    ):
+        found = positions(ours.labels, theirs.labels)
+        rows[kind] = np.where(is_trained[found], found, -1)
+    tables = {
+        kind: {name: np.asarray(x) for name, x in arrays.items() if not weights.is_used([name])}
+        for kind, arrays in params.items()
+    }
+    return _Source(path, tables, rows, index["scorer"]["options"].get("norm"))
 
 
 def _from_authors(path: Path, graph: Graph) -> _Source:
@@ -110,7 +138,7 @@ def _from_authors(path: Path, graph: Graph) -> _Source:
 
 def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
     """One factor brings all vectors into the unit ball. Projecting each would change their distances."""
-    file, name = word2vec.open_vectors(path), word2vec.parameter(scorer)
+    file, name = word2vec.open_vectors(path), scorer.main
     _check_shape(path, name, (file.size,), scorer.params["entity"][name].shape)
     ids, vectors = word_means.entity_vectors(file, graph.entities)
     longest = np.sqrt(np.square(vectors, dtype=float).sum(axis=1).max(initial=1))
@@ -120,11 +148,13 @@ def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
 
 
 def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
-    for kind, tables in source.tables.items():
-        for name in sorted(tables):
-            if name in first.params[kind]:
-                _check_shape(source.path, name, tables[name].shape[1:], first.params[kind][name].shape)
-            elif name in last.params[kind]:
+    for kind in sorted(source.tables.keys() - {"inverse"}):
+        for name, table in sorted(source.tables[kind].items()):
+            if name in first.params.get(kind, {}):
+                _check_shape(
+                    source.path, name, table.shape[kind != "shared" :], first.params[kind][name].shape
+                )
+            elif name in last.params.get(kind, {}):
                 raise UserError(
                     f"{source.path} has {name}, which the warm start would throw away; "
                     "add --config.warm_start.epochs=0"

@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, spread
 
 
 class Side(enum.IntEnum):
@@ -49,8 +49,8 @@ class Answers:
         wanted = self._query_keys(relations, anchors)
         first = self.starts[np.searchsorted(self._queries, wanted)]
         counts = self.starts[np.searchsorted(self._queries, wanted, side="right")] - first
-        found = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
-        return np.repeat(np.arange(len(wanted)), counts), self.keys[found] % self.entities
+        queries, found = spread(first, counts)
+        return queries, self.keys[found] % self.entities
 
     def has(self, triples: np.ndarray) -> np.ndarray:
         """Whether each of these triples is in the set."""

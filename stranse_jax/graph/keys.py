@@ -43,6 +43,16 @@ def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return places, ordered.take(places, mode="clip") == values
 
 
+def spread(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ranges laid end to end: for each item, the number of its range and its own position.
+
+    >>> [x.tolist() for x in spread(np.array([5, 0, 2]), np.array([2, 0, 1]))]
+    [[0, 0, 2], [5, 6, 2]]
+    """
+    positions = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
+    return np.repeat(np.arange(len(first)), counts), positions
+
+
 def among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each of `triples` is one of `others`."""
     if not len(triples) or not len(others):

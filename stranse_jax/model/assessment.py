@@ -46,7 +46,7 @@ class Assessment:
             for side in Side
         }
         described = labels.describe(self.model.graph, self.triples)
-        scores = score_triples(self.model.scorer, self.model.params, self.triples)
+        scores = score_triples(self.model.fitted, self.triples)
         return pa.table({**{role: described[role] for role in ROLES}, "score": scores, **ranks})
 
 
@@ -72,7 +72,7 @@ def assess(
         true, false = _read(graph, triples, columns, encoding)
         known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
     allowed = candidate_sets.choose(graph, candidates, types, encoding)
-    ranks = rank(model.scorer, model.params, true, known, allowed)
+    ranks = rank(model.fitted, true, known, allowed)
     metrics = summarise(ranks, true, graph)
     if candidates is not None or types is not None:
         metrics["answers_outside_candidates"] = _outside(true, allowed)
@@ -125,7 +125,7 @@ def _read(graph: Graph, source: Any, columns: str | None, encoding: str) -> tupl
 def _classification(model: Trained, true: np.ndarray, false: np.ndarray) -> Metrics:
     assert model.calibration is not None
     triples, truth = np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true)
-    arguments = (model.calibration, triples[:, RELATION], score_triples(model.scorer, model.params, triples))
+    arguments = (model.calibration, triples[:, RELATION], score_triples(model.fitted, triples))
     predicted = calibration.verdicts(*arguments)
     return {
         "triples": len(triples),

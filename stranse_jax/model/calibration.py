@@ -28,7 +28,7 @@ def calibrate(model: Trained) -> Calibration | None:
     triples, truth, source = examples(model, "valid")
     if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < LEAST_EXAMPLES:
         return None
-    scores = score_triples(model.scorer, model.params, triples).astype(float)
+    scores = score_triples(model.fitted, triples).astype(float)
     relations, count = triples[:, RELATION], len(model.graph.relations)
     slope, intercepts = _logistic_regression(scores, truth, relations, count)
     # A rare relation is cut where its probability is a half, since that draws on all relations.

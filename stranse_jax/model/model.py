@@ -24,6 +24,14 @@ class Model(Trained):
         return self.assess(split, **options).metrics
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Opens a saved model, or the model of a run folder."""
-    return storage.load(Model, folder)
+def load(folder: str | os.PathLike[str], config: Any = None) -> Model:
+    """Opens a saved model, or the model of a run folder.
+
+    Args:
+        config: For a scorer that is not built in: its function, or the config or config file that sets it.
+    """
+    if config is not None and not callable(config):
+        from stranse_jax.experiment.recipes import get_config
+
+        config = get_config(config).scorer
+    return storage.load(Model, folder, config)

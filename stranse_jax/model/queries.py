@@ -87,7 +87,9 @@ def predict_many(
 
 def neighbours(model: Trained, entity: str, *, top: int = 10) -> list[Answer]:
     """The entities whose vectors are nearest to this one's, by cosine similarity."""
-    own, vectors = labels.trained_id(model, HEAD, entity), np.asarray(model.params["entity"]["entity"])
+    own, vectors = labels.trained_id(model, HEAD, entity), model.entity_vectors()
+    if not vectors.any():
+        raise UserError(f"{model.description['name']} has no vectors for entities, and so no neighbours")
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     similarity = vectors @ vectors[own] / np.maximum(lengths * lengths[own], np.finfo(np.float32).tiny)
     others = np.flatnonzero(model.is_trained["entity"] & (np.arange(len(vectors)) != own))
@@ -153,9 +155,7 @@ class _Search:
             return np.append(rows, np.arange(len(own))), np.append(known, own)
 
         model, allowed = self.model, self._allowed(relation, side)
-        answers, scores = best_answers(
-            model.scorer, model.params, relation, side, anchors, allowed, hidden, self.top
-        )
+        answers, scores = best_answers(model.fitted, relation, side, anchors, allowed, hidden, self.top)
         triples = np.full((*answers.shape, len(ROLES)), relation, np.int32)
         triples[..., side.anchor], triples[..., side.answer] = anchors[:, None], answers
         return triples, scores
@@ -166,7 +166,7 @@ class _Search:
         triples[:, RELATION] = np.flatnonzero(allowed)
         if not self.include_known:
             triples = triples[~self.model.known[Side.TAIL].has(triples)]
-        return self._best(triples, score_triples(self.model.scorer, self.model.params, triples))
+        return self._best(triples, score_triples(self.model.fitted, triples))
 
     def _allowed(self, relation: int, side: Side) -> np.ndarray:
         ids = self.candidates(relation, side)

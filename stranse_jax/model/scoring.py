@@ -28,7 +28,7 @@ def score(model: Trained, triples: Any, *, columns: str | None = None, encoding:
     ids, notes = labels.resolve(model, table)
     unscored = notes != ""
     scores = np.zeros(len(ids), np.float32)
-    scores[~unscored] = score_triples(model.scorer, model.params, ids[~unscored])
+    scores[~unscored] = score_triples(model.fitted, ids[~unscored])
     if model.calibration is None:
         probability, predicted = pa.nulls(len(ids), pa.float64()), pa.nulls(len(ids), pa.bool_())
         notes[~unscored] = _UNCALIBRATED

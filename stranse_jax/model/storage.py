@@ -4,29 +4,35 @@ The arrays' file is named after its checksum and `model.json` is replaced last, 
 leaves the earlier model whole.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors.numpy
 
+from stranse_jax.description import Builder
 from stranse_jax.errors import UserError
+from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.files import write_atomically
 from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.trained import Calibration, Trained
+from stranse_jax.scorers.base import Params
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "model.json"
 RUN_MODEL = "model"
 """Where a run folder keeps its model."""
 
 _DIGITS = 16
+_PROBES = 32
 Loaded = TypeVar("Loaded", bound=Trained)
 
 
@@ -36,7 +42,7 @@ def save(model: Trained, folder: str | os.PathLike[str]) -> None:
     groups: dict[str, Any] = {**model.params, "true": graph.splits, "false": graph.false}
     arrays = safetensors.numpy.save(
         {
-            f"{group}/{name}": np.ascontiguousarray(x)
+            f"{group}/{name}": np.asarray(x, order="C")
             for group, items in groups.items()
             for name, x in items.items()
         }
@@ -47,6 +53,7 @@ def save(model: Trained, folder: str | os.PathLike[str]) -> None:
         "scorer": model.description,
         "training": model.training,
         "sha256": checksum,
+        **({"probe": _probe(model).tolist()} if model.description.get("custom") else {}),
         "calibration": model.calibration and dataclasses.asdict(model.calibration),
         "entities": _describe(graph.entities),
         "relations": _describe(graph.relations),
@@ -63,38 +70,69 @@ def find(folder: str | os.PathLike[str]) -> Path | None:
     return next((path for path in (Path(folder), Path(folder, RUN_MODEL)) if (path / INDEX).is_file()), None)
 
 
-def load(kind: type[Loaded], folder: str | os.PathLike[str]) -> Loaded:
-    """Opens a saved model, or the model of a run folder."""
+class Saved(NamedTuple):
+    """What a model's files hold. Reading them needs no scorer."""
+
+    about: dict[str, Any]
+    params: Params
+    graph: Graph
+
+
+def load(kind: type[Loaded], folder: str | os.PathLike[str], custom: Builder | None = None) -> Loaded:
+    """Opens a saved model, or the model of a run folder. `custom` makes a scorer that is not built in."""
+    index, params, graph = read(folder)
+    with _reading(folder):
+        calibration = index["calibration"] and Calibration(**index["calibration"])
+        model = kind(index["scorer"], params, graph, calibration, index["training"], custom)
+        if "probe" in index and not np.allclose(_probe(model), index["probe"], rtol=1e-3, atol=1e-3):
+            raise UserError(
+                f"the scorer {model.description['name']!r} has changed since the model was trained"
+            )
+        return model
+
+
+def read_index(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    with _reading(folder) as found:
+        index = json.loads((found / INDEX).read_bytes())
+        if index["format"] > FORMAT:
+            raise UserError(f"the model has format {index['format']}, which needs a newer stranse_jax")
+        return index
+
+
+def read(folder: str | os.PathLike[str]) -> Saved:
+    index = read_index(folder)
+    with _reading(folder) as found:
+        data = (found / _arrays_name(index["sha256"])).read_bytes()
+        if hashlib.sha256(data).hexdigest() != index["sha256"]:
+            raise UserError("the model is damaged (its arrays do not match their checksum)")
+        groups: dict[str, dict[str, Any]] = {"entity": {}, "relation": {}, "true": {}, "false": {}}
+        if index["scorer"].get("reciprocal"):
+            groups["inverse"] = {}
+        for key, array in safetensors.numpy.load(data).items():
+            group, name = key.split("/", 1)
+            groups.setdefault(group, {})[name] = array
+        true, false = groups.pop("true"), groups.pop("false")
+        words = _vocabulary("entity", index["entities"]), _vocabulary("relation", index["relations"])
+        return Saved(index, groups, Graph(*words, {split: true[split] for split in SPLITS}, false))
+
+
+@contextlib.contextmanager
+def _reading(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """The model's own folder. Whatever goes wrong with it becomes one line that names it."""
     if (found := find(folder)) is None:
         raise UserError(f"{folder}: no saved model there; `stranse train` saves one when it ends")
     try:
-        return _read(kind, found)
+        yield found
     except UserError as error:
         raise UserError(f"{found}: {error}") from None
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise UserError(f"{found}: the model is damaged ({type(error).__name__}: {error})") from error
 
 
-def _read(kind: type[Loaded], folder: Path) -> Loaded:
-    index = json.loads((folder / INDEX).read_bytes())
-    if index["format"] > FORMAT:
-        raise UserError(f"the model has format {index['format']}, which needs a newer stranse_jax")
-    data = (folder / _arrays_name(index["sha256"])).read_bytes()
-    groups: dict[str, dict[str, Any]] = {"entity": {}, "relation": {}, "true": {}, "false": {}}
-    for key, array in safetensors.numpy.load(data).items():
-        group, name = key.split("/", 1)
-        groups[group][name] = array
-    true, false = groups.pop("true"), groups.pop("false")
-    entities, relations = (
-        _vocabulary("entity", index["entities"]),
-        _vocabulary("relation", index["relations"]),
-    )
-    graph = Graph(entities, relations, {split: true[split] for split in SPLITS}, false)
-    calibration = index["calibration"] and Calibration(**index["calibration"])
-    model = kind(index["scorer"], groups, graph, calibration, index["training"])
-    if hashlib.sha256(data).hexdigest() != index["sha256"]:
-        raise UserError("the model is damaged (its arrays do not match their checksum)")
-    return model
+def _probe(model: Trained) -> np.ndarray:
+    """A few scores, which show whether a user's scorer is still the function that was trained."""
+    train = model.graph.train
+    return score_triples(model.fitted, train[:: -(-len(train) // _PROBES)])
 
 
 def _arrays_name(checksum: str) -> str:

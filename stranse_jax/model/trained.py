@@ -8,11 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from stranse_jax.description import Builder, Description, in_words, scorer_of
 from stranse_jax.errors import UserError
+from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.scorers import models
+from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.scorers.base import Params, Scorer
 
 
@@ -37,37 +39,47 @@ class Trained:
     """Finite parameters of the right shapes, with the graph that they belong to.
 
     Attributes:
-        description: The scorer: its "name" and its "options".
+        description: The scorer: its "name", its "options", and whatever is added to it.
         calibration: Absent where there were too few validation triples.
         training: Notes on where the parameters came from, such as their epoch.
+        custom: The function that makes the scorer, if that is not built in.
     """
 
-    description: Mapping[str, Any]
+    description: Description
     params: Params
     graph: Graph
     calibration: Calibration | None = None
     training: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    custom: Builder | None = None
 
     def __post_init__(self) -> None:
-        for kind, vocabulary in ("entity", self.graph.entities), ("relation", self.graph.relations):
-            for name, param in self.scorer.params[kind].items():
-                table = np.asarray(self.params[kind][name])
-                if table.shape != (shape := (len(vocabulary), *param.shape)):
-                    raise UserError(f"the parameter {name!r} has shape {table.shape}, not {shape}")
-                if len(bad := np.flatnonzero(~np.isfinite(table).reshape(len(table), -1).all(axis=1))):
-                    raise UserError(
-                        f"the parameter {name!r} is not finite in {len(bad):,} of {len(table):,} rows, "
-                        f"such as that of {vocabulary.labels[bad[0]].as_py()!r}"
-                    )
+        declared = dict(self.scorer.params)
+        if self.description.get("reciprocal"):
+            declared["inverse"] = declared["relation"]
+        for kind, params in declared.items():
+            words = {"entity": self.graph.entities, "shared": None}.get(kind, self.graph.relations)
+            if odd := params.keys() ^ self.params.get(kind, {}).keys():
+                raise UserError(f"the scorer and the arrays differ in the {kind} parameter {min(odd)!r}")
+            for name, param in params.items():
+                _check(name, np.asarray(self.params[kind][name]), param.shape, words)
         object.__setattr__(self, "params", jax.device_put(self.params))
 
     def __repr__(self) -> str:
         sizes = f"{len(self.graph.entities):,} entities and {len(self.graph.relations):,} relations"
-        return f"<{self.description['name']} model of {sizes}>"
+        return f"<model of {sizes}: {in_words(self.description)}>"
 
     @property
     def scorer(self) -> Scorer:
-        return models.named(self.description["name"], **self.description["options"])
+        return scorer_of(self.description, self.graph, self.custom)
+
+    @functools.cached_property
+    def fitted(self) -> Fitted:
+        return Fitted.of(self.scorer, self.params, self.graph)
+
+    def entity_vectors(self) -> np.ndarray:
+        """A vector for each entity: its parameter `entity`, or else the first that the scorer declares."""
+        table = np.asarray(self.params["entity"][self.scorer.main])
+        return table.reshape(len(table), -1)
 
     @functools.cached_property
     def known(self) -> list[Answers]:
@@ -89,3 +101,16 @@ class Trained:
             )
             > 0
         )
+
+
+def _check(name: str, table: np.ndarray, shape: tuple[int, ...], words: Vocabulary | None) -> None:
+    if table.shape != (shape := shape if words is None else (len(words), *shape)):
+        raise UserError(f"the parameter {name!r} has shape {table.shape}, not {shape}")
+    if not (finite := np.isfinite(table)).all():
+        where = ""
+        if words is not None:
+            bad = np.flatnonzero(~finite.reshape(len(table), -1).all(axis=1))
+            where = (
+                f" in {len(bad):,} of {len(table):,} rows, such as that of {words.labels[bad[0]].as_py()!r}"
+            )
+        raise UserError(f"the parameter {name!r} is not finite{where}")

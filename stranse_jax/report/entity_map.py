@@ -34,7 +34,7 @@ def draw(model: Trained) -> dict[str, Any]:
     """The points, the roles that colour them, and a set of labels for wide screens and for narrow ones."""
     graph = model.graph
     ids = _sample(graph)
-    places, explained = project(np.asarray(model.params["entity"]["entity"])[ids])
+    places, explained = project(model.entity_vectors()[ids])
     names, roles = readable(graph.entities, ids), _roles(graph, ids)
     found, counts = np.unique(roles, return_counts=True)
     common = found[np.argsort(-counts, kind="stable")[:_COLOURS]].tolist()

@@ -31,7 +31,7 @@ def questions(model: Model, split: str) -> list[dict[str, Any]]:
     for _, rows in tiling.groups(triples[:, RELATION]):
         turns[rows] = np.arange(len(rows))
     triples = triples[np.argsort(turns, kind="stable")[:_QUESTIONS]]
-    ranks = rank(model.scorer, model.params, triples, model.known)["filtered"].mean[:, Side.TAIL]
+    ranks = rank(model.fitted, triples, model.known)["filtered"].mean[:, Side.TAIL]
     return [
         {**_named(model, *triple), "rank": place, "answers": _best_tails(model, *triple)}
         for triple, place in zip(triples.tolist(), ranks.tolist(), strict=True)
@@ -70,7 +70,7 @@ def _best_tails(model: Model, head: int, relation: int, tail: int) -> list[tuple
 
     everyone = candidates.choose(model.graph)(relation, Side.TAIL)
     ids, scores = best_answers(
-        model.scorer, model.params, relation, Side.TAIL, np.array([head]), everyone, other_tails, _ANSWERS
+        model.fitted, relation, Side.TAIL, np.array([head]), everyone, other_tails, _ANSWERS
     )
     ids = ids[scores > -np.inf]
     return list(zip(readable(model.graph.entities, ids), (ids == tail).tolist(), strict=True))

@@ -19,12 +19,14 @@ from stranse_jax.report import charts, entity_map, examples, quality
 PAGE = "report.html"
 
 
-def write_report(workdir: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
+def write_report(
+    workdir: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, config: Any = None
+) -> Path:
     """Writes one self-contained HTML page about a run or a saved model, and returns its path.
 
-    By default, that is `report.html` in the folder.
+    By default, that is `report.html` in the folder. `config` is that of `load`.
     """
-    return write_page(load(workdir), workdir, out)
+    return write_page(load(workdir, config), workdir, out)
 
 
 def write_page(model: Model, workdir: str | os.PathLike[str], out: str | os.PathLike[str] | None) -> Path:

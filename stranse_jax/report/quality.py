@@ -34,7 +34,7 @@ def reliability(model: Trained) -> dict[str, Any] | None:
         return None
     sample = np.random.default_rng(0).permutation(len(truth))[:_MOST_TRIPLES]
     triples, truth = triples[sample], truth[sample]
-    scores = score_triples(model.scorer, model.params, triples)
+    scores = score_triples(model.fitted, triples)
     stated = calibration.probabilities(model.calibration, triples[:, RELATION], scores)
     return {
         "chart": diagram(stated, truth),

@@ -1,10 +1,15 @@
 """The usual kinds of parameter, with their starting values and constraints."""
 
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.scorers.base import Param
+from stranse_jax.scorers.base import Param, Row, Scorer
 
 
 def unit_ball(vector: Array) -> Array:
@@ -16,11 +21,89 @@ def unit_ball(vector: Array) -> Array:
     return vector / jnp.sqrt(jnp.maximum(jnp.sum(vector**2), 1.0))
 
 
+def small(key: Array, shape: tuple[int, ...]) -> Array:
+    """Normal, with a deviation of one over the length of the last axis."""
+    return jax.random.normal(key, shape) / shape[-1]
+
+
+def filled(value: float) -> Callable[[Array, tuple[int, ...]], Array]:
+    return lambda key, shape: jnp.full(shape, value)
+
+
+def eye(key: Array, shape: tuple[int, ...]) -> Array:
+    """Identity. The matrices that start so are the ones that training can pull back toward it."""
+    return jnp.eye(shape[0], shape[1])
+
+
 def vector(dim: int) -> Param:
     """A vector in the unit ball, drawn from a normal distribution of deviation 1/dim."""
-    return Param((dim,), lambda key, shape: jax.random.normal(key, shape) / dim, unit_ball)
+    return Param((dim,), small, unit_ball)
 
 
-def matrix(dim: int) -> Param:
-    """A square matrix that starts at identity."""
-    return Param((dim, dim), lambda key, shape: jnp.eye(dim))
+def free(*shape: int) -> Param:
+    """An array without constraints, of normal entries whose rows have a length of about 1."""
+    return Param(shape, lambda key, shape: jax.random.normal(key, shape) / shape[-1] ** 0.5)
+
+
+def zeros(*shape: int, shared: bool = False, frozen: bool = False) -> Param:
+    """An array without constraints that starts at zero."""
+    return Param(shape, filled(0.0), shared=shared, frozen=frozen)
+
+
+def unit_vector(dim: int) -> Param:
+    """A vector of length 1."""
+    return Param((dim,), small, lambda vector: vector / jnp.maximum(jnp.linalg.norm(vector), 1e-12))
+
+
+def complex_vector(dim: int, project: Callable[[Array], Array] = unit_ball) -> Param:
+    """`dim` real parts, then as many imaginary ones. Penalties fall on the moduli."""
+    return Param((2 * dim,), small, project, squares=lambda row: row[:dim] ** 2 + row[dim:] ** 2)
+
+
+def matrix(dim: int, rows: int | None = None) -> Param:
+    """A matrix with `dim` columns that starts at identity. It is square unless `rows` is given."""
+    return Param((rows or dim, dim), eye)
+
+
+def of_module(
+    module: Any, *example: Array, shared: bool = True
+) -> tuple[dict[str, Param], Callable[..., Any]]:
+    """A Flax linen module's parameters, to declare among a relation's, and `apply(relation, *inputs)`.
+
+    Args:
+        example: Inputs of the shapes that the module will get for one triple.
+        shared: One module serves all relations. Otherwise each has its own.
+    """
+    from flax import traverse_util
+
+    def fresh(key: Array) -> dict[str, Array]:
+        return traverse_util.flatten_dict(module.init(key, *example)["params"], sep=".")
+
+    def init(name: str, key: Array, shape: tuple[int, ...]) -> Array:
+        return fresh(key)[name]
+
+    prefix, shapes = f"{module.name or type(module).__name__}.", jax.eval_shape(fresh, jax.random.key(0))
+
+    def apply(relation: Row, *inputs: Array) -> Any:
+        own = traverse_util.unflatten_dict({name: relation[prefix + name] for name in shapes}, sep=".")
+        return module.apply({"params": own}, *inputs)
+
+    declared = {
+        prefix + name: Param(x.shape, functools.partial(init, name), shared=shared)
+        for name, x in shapes.items()
+    }
+    return declared, apply
+
+
+def unconstrained(scorer: Scorer) -> Scorer:
+    """The scorer without unit balls, for vectors and for mapped entities. Other constraints stay."""
+    entity, *others = (
+        {
+            name: dataclasses.replace(param, project=lambda row: row)
+            for name, param in declared.items()
+            if param.project is unit_ball
+        }
+        for declared in scorer.params.values()
+    )
+    relation = {name: param for declared in others for name, param in declared.items()}
+    return dataclasses.replace(scorer.declaring(entity, relation), bounded=None)

@@ -1,17 +1,7 @@
-"""An epoch of training triples, shuffled, tiled by relation and given their negatives."""
+"""What the update is given, and its shape."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
-
-import numpy as np
-
-from stranse_jax import tiling
-from stranse_jax.graph import statistics
-from stranse_jax.graph.answers import Side
-from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import RELATION
-from stranse_jax.training.negatives import Negatives
 
 
 class Batch(NamedTuple):
@@ -20,16 +10,23 @@ class Batch(NamedTuple):
     An id equal to its table's length is padding.
 
     Attributes:
-        side: The `Side` that is corrupted, in all tiles.
+        side: The `Side` that is corrupted, in all tiles. None for a reciprocal model, which is asked for
+            tails only, under relation ids that count its inverses too.
         relation: [G].
         anchor: [G, T], the entity that stays.
         answers: [G, T, 1 + N], the true entity of the other side and N false ones.
+        pool: [M], false answers for every triple, or None.
+        others: [G, ...], the ids of more relations, under the name of the loss term that reads their rows.
+        extras: [G, ...], whatever else a tile needs, by name.
     """
 
     side: Any
     relation: Any
     anchor: Any
     answers: Any
+    pool: Any = None
+    others: Any = None
+    extras: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,76 +44,27 @@ class Layout:
     update_size: int
 
 
-def _bernoulli(graph: Graph) -> np.ndarray:
-    """`tph / (tph + hpt)`, which corrupts more often the side with fewer true answers (Wang et al., 2014)."""
-    tph = statistics.tails_per_head(graph.train, len(graph.relations))
-    hpt = statistics.heads_per_tail(graph.train, len(graph.relations))
-    return tph / np.maximum(tph + hpt, 1)
+@dataclasses.dataclass(frozen=True)
+class Corruption:
+    """Where false answers come from.
 
+    Attributes:
+        sampling: One of `HEAD_RATES`, which decides the side.
+        negatives: Drawn for each triple, among the entities that make no training triple.
+        own: The query's own entity is one more.
+        uniform, frequent: Drawn once for a whole batch: distinct ones, and ones by their number of triples.
+        tile: The true answers of a tile's other triples, which cost nothing to fetch or map.
+        mask: A shared negative is left out for a query that train has it as an answer to.
+    """
 
-HEAD_RATES: dict[str, Callable[[Graph], np.ndarray]] = {
-    "bernoulli": _bernoulli,
-    "even": lambda graph: np.full(len(graph.relations), 0.5),
-}
-"""For each kind of sampling, how often each relation has its head corrupted, and not its tail."""
+    sampling: str = "even"
+    negatives: int = 1
+    own: bool = False
+    uniform: int = 0
+    frequent: int = 0
+    tile: bool = False
+    mask: bool = False
 
-
-class Sampler:
-    """Makes epochs. Each holds every training triple once, and all have the same shape."""
-
-    def __init__(self, graph: Graph, layout: Layout, sampling: str, negatives: int) -> None:
-        self._layout, self._count = layout, negatives
-        self._entities, self._relations = len(graph.entities), len(graph.relations)
-        self._head_rates = HEAD_RATES[sampling](graph)
-        self._columns = np.ascontiguousarray(graph.train.T)
-        # NumPy sorts keys of 16 bits or fewer in linear time.
-        self._sort_keys = self._columns[RELATION].astype(np.min_scalar_type(self._relations))
-        self._negatives = [Negatives(graph.train, side, self._entities) for side in Side]
-        counts = np.bincount(self._columns[RELATION], minlength=self._relations)
-        self._tile_relations, self._slots = tiling.places(counts, layout.tile_size)
-        # Room for both sides to end in a batch that is part empty.
-        self.steps = (len(self._tile_relations) + 2 * layout.tiles - 2) // layout.tiles
-
-    def epoch(self, rng: np.random.Generator) -> Batch:
-        """The batches of one epoch, stacked along a first axis."""
-        triples = self._shuffled_tiles(rng)
-        sides, places = self._deal(rng)
-        size, total = self._layout.tile_size, self.steps * self._layout.tiles
-        relation = np.full(total, self._relations, np.int32)
-        anchor = np.full((total, size), self._entities, np.int32)
-        answers = np.full((total, size, 1 + self._count), self._entities, np.int32)
-        relation[places] = self._tile_relations
-        for side in Side:
-            tiles = np.flatnonzero(sides[places // self._layout.tiles] == side)
-            anchor[places[tiles]], answers[places[tiles]] = self._corrupt(rng, triples[tiles], side)
-        stacked = (x.reshape(self.steps, -1, *x.shape[1:]) for x in (relation, anchor, answers))
-        return Batch(sides, *stacked)
-
-    def _shuffled_tiles(self, rng: np.random.Generator) -> np.ndarray:
-        """[tiles, T]: positions in the training set, and −1 for padding."""
-        order = rng.permutation(len(self._slots))
-        tiles = np.full(len(self._tile_relations) * self._layout.tile_size, -1)
-        tiles[self._slots] = order.take(np.argsort(self._sort_keys.take(order), kind="stable"))
-        return tiles.reshape(-1, self._layout.tile_size)
-
-    def _deal(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Draws a side for each tile. Returns each batch's side, and each tile's place among the batches."""
-        width = self._layout.tiles
-        drawn = (rng.random(len(self._tile_relations)) >= self._head_rates[self._tile_relations]).astype(int)
-        batch_sides, slots = tiling.places(np.bincount(drawn, minlength=len(Side)), width)
-        order = rng.permutation(self.steps)
-        sides = np.zeros(self.steps, np.int32)
-        sides[order[: len(batch_sides)]] = batch_sides
-        places = np.empty_like(slots)
-        places[np.argsort(drawn + rng.random(len(drawn)))] = order[slots // width] * width + slots % width
-        return sides, places
-
-    def _corrupt(self, rng: np.random.Generator, tiles: np.ndarray, side: Side) -> tuple[np.ndarray, ...]:
-        false = self._negatives[side].draw(rng, tiles.repeat(self._count))
-        answers = np.empty((*tiles.shape, 1 + self._count), np.int32)
-        answers[..., 0] = self._columns[side.answer].take(tiles)
-        answers[..., 1:] = false.reshape(*tiles.shape, self._count)
-        anchors = self._columns[side.anchor].take(tiles)
-        padding = np.nonzero(tiles < 0)
-        anchors[padding], answers[padding] = self._entities, self._entities
-        return anchors, answers
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.uniform or self.frequent or self.tile)

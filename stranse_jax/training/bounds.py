@@ -34,7 +34,12 @@ class Bounds:
         return params
 
     def _norms(self, params: Params) -> np.ndarray:
-        return np.asarray(_largest_norms(self._scorer, jax.device_get(params), self._pairs))
+        params = jax.device_get(params)
+        norms = np.asarray(_largest_norms(self._scorer, params, self._pairs))
+        if "inverse" in params:  # There the tails are heads.
+            inverse = {**params, "relation": params["inverse"]}
+            norms = np.maximum(norms, _largest_norms(self._scorer, inverse, self._pairs[::-1]))
+        return norms
 
 
 def _tiled_pairs(train: np.ndarray, side: Side, entities: int) -> tuple[np.ndarray, np.ndarray]:
@@ -51,8 +56,9 @@ def _largest_norms(scorer: Scorer, params: Params, pairs: list[tuple[Array, Arra
     """[entities]: zero for an entity that is in no pair."""
 
     def norms(side_map: Map, tile: tuple[Array, Array]) -> Array:
-        relation, entities = tables.take(params["relation"], tile[0]), tables.take(params["entity"], tile[1])
-        return jnp.linalg.norm(jax.vmap(side_map.apply, (0, None))(entities, relation), axis=-1)
+        relation, entities = tables.take_relation(params, tile[0]), tables.take(params["entity"], tile[1])
+        mapped = jax.vmap(side_map.apply, (0, None))(entities, relation)
+        return jnp.linalg.norm(jax.tree.leaves(mapped)[0], axis=-1)
 
     largest = jnp.zeros(tables.length(params["entity"]))
     for side_map, tiles in zip((scorer.head, scorer.tail), pairs, strict=True):

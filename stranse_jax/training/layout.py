@@ -6,10 +6,12 @@ import numpy as np
 
 from stranse_jax import tiling
 from stranse_jax.scorers.base import Scorer
-from stranse_jax.training.batches import Layout
+from stranse_jax.training.batches import Corruption, Layout
 
 _TILE_SIZES = (8, 16, 32, 64, 128, 256)
 _MOST_WITHOUT_MATRICES = 64
+_MOST_SHARING = 256
+_POOL_COST = 64
 _BATCH_SIZE = 512
 _WIDE_BATCH_SIZE = 4096
 _MOST_OF_ONE_RELATION = 192
@@ -19,7 +21,9 @@ _UPDATE_SHARE = 8
 _LEAST_UPDATE_SIZE = 16
 
 
-def choose_layout(scorer: Scorer, counts: np.ndarray, negatives: int, sparse: bool, given: Layout) -> Layout:
+def choose_layout(
+    scorer: Scorer, counts: np.ndarray, corruption: Corruption, sparse: bool, given: Layout
+) -> Layout:
     """Fills in the sizes that are zero in `given`, from the number of triples in each relation.
 
     The loss is summed, so a relation's step grows with its triples in the batch, and large steps learn worse.
@@ -28,10 +32,14 @@ def choose_layout(scorer: Scorer, counts: np.ndarray, negatives: int, sparse: bo
     """
     triples = int(counts.sum())
     batch_size = min(_BATCH_SIZE, max(triples // _LEAST_STEPS, _TILE_SIZES[0]))
-    entity, relation = (sum(math.prod(p.shape) for p in params.values()) for params in scorer.params.values())
+    entity, relation = (
+        sum(math.prod(p.shape) for p in scorer.params[kind].values()) for kind in ("entity", "relation")
+    )
     largest = batch_size if relation > 2 * entity else min(batch_size, _MOST_WITHOUT_MATRICES)
     # What a tile costs beyond its triples, counted in triples: its relation's rows, and calling its kernels.
-    overhead = (relation / entity / 4 + 16) / negatives
+    overhead = (relation / entity / 4 + 16) / max(corruption.negatives, 1)
+    if corruption.is_shared:  # A tile maps the whole pool.
+        largest, overhead = min(batch_size, _MOST_SHARING), 24 + (relation > 2 * entity) * _POOL_COST
     tile_size = tiling.cheapest_size(counts, [size for size in _TILE_SIZES if size <= largest], overhead)
     tile_size = given.tile_size or max(tile_size, given.update_size)
     update_size = tile_size

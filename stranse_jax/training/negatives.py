@@ -3,24 +3,19 @@
 import numpy as np
 
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import find
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_MARKS_PER_KEY = 16
+from stranse_jax.graph.members import Members
 
 
 class Negatives:
     """A sampler for queries on one side. It draws twice at most, however many answers are true.
 
-    The first draw is over all candidates. A table of hashes clears most of these at one look; the few that
-    turn out to be true are drawn again, directly among their query's false answers.
+    The first draw is over all candidates. The few that turn out to be true are drawn again, directly among
+    their query's false answers.
     """
 
     def __init__(self, triples: np.ndarray, side: Side, entities: int) -> None:
         self._answers = answers = Answers(triples, side, entities)
-        self._bits = (_MARKS_PER_KEY * len(answers.keys)).bit_length()
-        self._marks = np.zeros(1 << self._bits, bool)
-        self._marks[self._hash(answers.keys)] = True
+        self._true = Members(answers.keys)
         self._counts = np.diff(answers.starts)
         # An answer less its place among its query's answers: how many false ones come before it.
         self._gaps = (
@@ -32,9 +27,7 @@ class Negatives:
         answers = self._answers
         queries = answers.query_of.take(triples)
         drawn = rng.integers(answers.entities, size=len(triples), dtype=np.int32)
-        keys = queries * answers.entities + drawn
-        suspects = np.flatnonzero(self._marks.take(self._hash(keys)))
-        true = suspects[find(answers.keys, keys[suspects])[1]]
+        true, _ = self._true.find(queries * answers.entities + drawn)
         drawn[true] = self._draw_exactly(rng, queries[true])
         return drawn
 
@@ -44,6 +37,3 @@ class Negatives:
         nth = rng.integers(np.maximum(answers.entities - self._counts[queries], 1))
         before = np.searchsorted(self._gaps, queries * answers.entities + nth, side="right")
         return nth + before - answers.starts[queries]
-
-    def _hash(self, keys: np.ndarray) -> np.ndarray:
-        return (keys.view(np.uint64) * _GOLDEN >> np.uint64(64 - self._bits)).view(np.int64)

@@ -1,79 +1,184 @@
 """What training minimises, for each triple of a batch."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from stranse_jax import tables
+from stranse_jax.evidence import weights
 from stranse_jax.graph.answers import Side
-from stranse_jax.scorers.base import Params, Row, Scorer
-from stranse_jax.training.batches import Batch
+from stranse_jax.scorers.base import Mapped, Params, Row, Scorer
+from stranse_jax.training import penalties
+from stranse_jax.training.batches import Batch, Corruption
+from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import Loss
+from stranse_jax.training.terms import Term, Triples
 
 Result = TypeVar("Result")
 
 
-class Hyper(NamedTuple):
-    """The settings that are traced, so that changing one compiles nothing."""
-
-    rate: float
-    margin: float
-    bound_weight: float
-
-
 class Rows(NamedTuple):
-    """The parameters that a batch uses, in the shapes of its ids."""
+    """The parameters that a batch uses, in the shapes of its ids. `ids` has the same form, with those ids."""
 
-    relation: Row
-    anchor: Row
-    answers: Row
+    relation: Any
+    anchor: Any
+    answers: Any
+    pool: Any
+    others: Any
+    shared: Any
+
+
+KINDS = Rows("relation", "entity", "entity", "entity", "relation", "shared")
+"""The table of each field."""
+
+_BY_TILE = Rows(0, 0, 0, None, 0, None), Batch(None, 0, 0, 0, None, 0, 0)
+
+
+def row_ids(params: Params, batch: Batch) -> Rows:
+    """The shared parameters are a table of one row."""
+    shared = jnp.zeros((), jnp.int32) if "shared" in params else None
+    return Rows(batch.relation, batch.anchor, batch.answers, batch.pool, batch.others, shared)
 
 
 def take_rows(params: Params, batch: Batch) -> Rows:
-    return Rows(
-        tables.take(params["relation"], batch.relation),
-        tables.take(params["entity"], batch.anchor),
-        tables.take(params["entity"], batch.answers),
+    return Rows._make(
+        jax.tree.map(functools.partial(tables.take, params.get(kind)), ids)
+        for kind, ids in zip(KINDS, row_ids(params, batch), strict=True)
     )
 
 
-def on_side(side: Array, function: Callable[[Side], Result]) -> Result:
+def on_side(side: Array | None, function: Callable[[Side], Result]) -> Result:
     """Calls the function with a traced side made static, so that each entity goes through one map only."""
+    if side is None:
+        return function(Side.TAIL)
     return jax.lax.switch(side, [functools.partial(function, each) for each in Side])
 
 
-def triple_loss(scorer: Scorer, loss: Loss, side: Side, hyper: Hyper, rows: Rows, real: Array) -> Array:
-    """The loss of one triple and its negatives. `real` says which of its 1 + N answers are no padding.
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """A scorer's loss against its negatives, with its penalties and added terms."""
 
-    A bounded scorer adds `bound_weight · [‖x‖² − 1]₊` for the triple's mapped head and tail. The gradient
-    moves the matrix as well as the entity: if entities alone gave way, matrices would grow without limit.
-    """
-    anchor_map, answer_map = (scorer.head, scorer.tail) if side == Side.TAIL else (scorer.tail, scorer.head)
-    anchor = anchor_map.apply(rows.anchor, rows.relation)
-    answers = jax.vmap(answer_map.apply, (0, None))(rows.answers, rows.relation)
+    scorer: Scorer
+    loss: Loss
+    corruption: Corruption = dataclasses.field(default_factory=Corruption)
+    terms: tuple[Term, ...] = ()
 
-    def score(answer: Array) -> Array:
-        head, tail = (anchor, answer) if side == Side.TAIL else (answer, anchor)
-        return scorer.score_mapped(head, rows.relation, tail)
+    def losses(self, side: Side, hyper: Hyper, entities: int, rows: Rows, batch: Batch) -> Array:
+        """[G, T]: the loss of each triple. Within a tile the relation is not mapped over."""
+        tile = functools.partial(self._tile_losses, side, hyper, entities)
+        if len(batch.relation) > 1:
+            return jax.vmap(tile, _BY_TILE)(rows, batch)
+        # XLA has faster products without an axis of one.
+        only = jax.tree.map(_first, _BY_TILE, (rows, batch), is_leaf=lambda axis: axis is None)
+        return tile(*only)[None]
 
-    scores = jax.vmap(score)(answers)
-    chex.assert_equal_shape([scores, real], custom_message="a comparison must give one number")
-    total = loss.apply(scores[0], scores[1:], real[1:], jnp.asarray(hyper.margin))
-    if scorer.bounded:
-        total += hyper.bound_weight * (_excess(anchor) + jax.vmap(_excess)(answers)[0])
-    return jnp.where(real[0], total, 0.0)
+    def _tile_losses(self, side: Side, hyper: Hyper, entities: int, rows: Rows, tile: Batch) -> Array:
+        scorer, relation, extras = self.scorer, {**rows.relation, **(rows.shared or {})}, tile.extras or {}
+        anchor_map, answer_map = (
+            (scorer.head, scorer.tail) if side == Side.TAIL else (scorer.tail, scorer.head)
+        )
+        drop = _dropout(hyper, extras, scorer)
+        anchors = jax.vmap(lambda row: anchor_map.apply(row, relation))(drop(0, rows.anchor))
+        map_answers = jax.vmap(lambda row: answer_map.apply(row, relation))
+        answers = jax.vmap(map_answers)(rows.answers)
+        true = _column(answers)
+        pool = None if rows.pool is None else map_answers(rows.pool)
+        if self.corruption.tile:
+            pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), true, pool)
+        scores = self._scores(side, relation, drop(1, anchors), answers, pool)
+        total = self._ranking_losses(side, hyper, entities, relation, tile, scores)
+
+        true_rows = _column(rows.answers)
+        ends, mapped = (
+            (x, y) if side == Side.TAIL else (y, x) for x, y in ((rows.anchor, true_rows), (anchors, true))
+        )
+        total += jax.vmap(functools.partial(self._penalty, hyper, relation))(ends, mapped)
+        if hyper.pull is not None:
+            total += tables.take(hyper.pull, tile.relation) * penalties.from_identity(scorer, relation)
+        for term in self.terms:
+            triples = Triples(ends[0], relation, ends[1])
+            total += hyper.terms[term.name] * term.apply(
+                scorer, hyper, triples, rows.others[term.name], extras[term.name]
+            )
+        return jnp.where(tile.anchor < entities, total, 0.0)
+
+    def _scores(self, side: Side, relation: Row, anchors: Mapped, answers: Mapped, pool: Mapped) -> Array:
+        """[T, 1 + N + M]: each anchor against its own answers, and then the pool."""
+        compare, tails = self.scorer.compare, side == Side.TAIL
+
+        def moved(is_head: bool, mapped: Mapped) -> Mapped:
+            return self.scorer.move.apply(mapped, relation) if is_head else mapped
+
+        def against(fast: bool, anchor: Mapped, candidates: Mapped) -> Array:
+            pair, query = compare.of_query(tails, fast), moved(tails, anchor)
+            return jax.vmap(lambda each: pair(query, moved(not tails, each), relation))(candidates)
+
+        # A form that folds into the query pays off at once. Others do only where candidates are shared.
+        scores = jax.vmap(functools.partial(against, compare.bulk_heads is not None))(anchors, answers)
+        if pool is None:
+            return scores
+        pooled = jax.vmap(functools.partial(against, not compare.by_coordinate), (0, None))(anchors, pool)
+        return jnp.hstack([scores, pooled])
+
+    def _ranking_losses(
+        self, side: Side, hyper: Hyper, entities: int, relation: Row, tile: Batch, scores: Array
+    ) -> Array:
+        candidates, real, own = tile.answers, tile.answers < entities, tile.answers.shape[1]
+        if tile.pool is not None:
+            pool = jnp.concatenate([tile.answers[: None if self.corruption.tile else 0, 0], tile.pool])[None]
+            rival = jnp.isfinite(tile.extras["log_weights"])[None] & (pool != tile.answers[:, :1])
+            if self.corruption.own:
+                rival &= pool != tile.anchor[:, None]
+            if "known" in tile.extras:
+                rival &= ~tile.extras["known"]
+            candidates = jnp.hstack([candidates, jnp.broadcast_to(pool, rival.shape)])
+            real = jnp.hstack([real, rival])
+        if weights.is_used(relation):
+            scores += weights.learnt(
+                relation, side, tile.anchor, candidates, (tile.extras or {}).get("fired")
+            )
+        if hyper.scale is not None:
+            scores *= hyper.scale
+        if tile.pool is not None and self.loss.weighted:
+            scores += jnp.pad(tile.extras["log_weights"], (own, 0))[None]
+        return jax.vmap(self.loss.apply, (0, 0, 0, None))(scores[:, 0], scores[:, 1:], real[:, 1:], hyper)
+
+    def _penalty(
+        self, hyper: Hyper, relation: Row, ends: tuple[Row, Row], mapped: tuple[Mapped, Mapped]
+    ) -> Array:
+        scorer = self.scorer
+        total = penalties.sizes(scorer, hyper, "relation", relation)
+        total += sum(penalties.sizes(scorer, hyper, "entity", end) for end in ends)
+        if scorer.bounded:
+            total += hyper.bound_weight * sum(map(penalties.bound, mapped))
+        return total + scorer.penalty(mapped[0], relation, mapped[1]) if scorer.penalty else total
 
 
-def batch_losses(scorer: Scorer, loss: Loss, side: Side, hyper: Hyper, rows: Rows, real: Array) -> Array:
-    """[G, T]: `triple_loss` over a batch. Within a tile the relation is not mapped over."""
-    one = functools.partial(triple_loss, scorer, loss, side, hyper)
-    return jax.vmap(jax.vmap(one, (Rows(None, 0, 0), 0)))(rows, real)  # type: ignore[arg-type]
+def _first(axis: int | None, tree: Any) -> Any:
+    return tree if axis is None else jax.tree.map(lambda x: x[0], tree)
 
 
-def _excess(mapped: Array) -> Array:
-    return jax.nn.relu(jnp.sum(mapped**2) - 1)
+def _column(answers: Any) -> Any:
+    """The true ones."""
+    return jax.tree.map(lambda x: x[:, 0], answers)
+
+
+def _dropout(hyper: Hyper, extras: Mapping[str, Array], scorer: Scorer) -> Callable[[int, Any], Any]:
+    """Zeroes some coordinates of entities' main vectors, or of mapped ones, and scales up the rest."""
+    if hyper.dropout is None:
+        return lambda place, tree: tree
+
+    def drop(place: int, tree: Any) -> Any:
+        if isinstance(tree, Mapping):
+            return {**tree, scorer.main: drop(place, tree[scorer.main])}
+        (vectors, *rest), structure = jax.tree.flatten(tree)
+        key = jax.random.key(extras["key"] + jnp.uint32(place), impl="rbg")
+        kept = jax.random.uniform(key, vectors.shape) >= hyper.dropout
+        return jax.tree.unflatten(structure, [jnp.where(kept, vectors / (1 - hyper.dropout), 0.0), *rest])
+
+    return drop

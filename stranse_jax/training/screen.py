@@ -15,23 +15,22 @@ from jax import Array
 
 from stranse_jax import tables
 from stranse_jax.graph.answers import Side
-from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.base import Params
 from stranse_jax.training.batches import Batch
-from stranse_jax.training.losses import Loss
-from stranse_jax.training.objective import Hyper, batch_losses, on_side, take_rows
+from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.objective import Objective, on_side, take_rows
 
 _TRIPLES_AT_ONCE = 512
 
 
-def losses(scorer: Scorer, loss: Loss, hyper: Hyper, params: Params, batch: Batch) -> Array:
+def losses(objective: Objective, hyper: Hyper, params: Params, batch: Batch) -> Array:
     """[G, T]: the loss of each triple. A few tiles go at a time, so that their rows stay in the cache."""
     tiles, size = batch.anchor.shape
     at_once = max(n for n in range(1, max(_TRIPLES_AT_ONCE // size, 1) + 1) if tiles % n == 0)
-    groups = Batch(None, *(x.reshape(-1, at_once, *x.shape[1:]) for x in batch[1:]))
+    groups = Batch(None, *(x.reshape(-1, at_once, *x.shape[1:]) for x in batch[1:4]))
 
     def score(side: Side, group: Batch) -> Array:
-        real = group.answers < tables.length(params["entity"])
-        return batch_losses(scorer, loss, side, hyper, take_rows(params, group), real)
+        return objective.losses(side, hyper, tables.length(params["entity"]), take_rows(params, group), group)
 
     found = on_side(batch.side, lambda side: jax.lax.map(functools.partial(score, side), groups))
     return found.reshape(tiles, size)
@@ -61,7 +60,7 @@ class Parts(NamedTuple):
         """A batch of one tile."""
         tile = jnp.sum(self.starts[1:] <= number, keepdims=True)
         wanted = (number - self.starts[tile]) * self.size + jnp.arange(self.size)
-        relation, anchor, answers, counts = tables.take((*self.batch[1:], self.counts), tile)
+        relation, anchor, answers, counts = tables.take((*self.batch[1:4], self.counts), tile)
         places = jnp.sum(counts <= wanted[:, None].astype(counts.dtype), axis=1, dtype=counts.dtype)
         ids = (x.take(places.astype(int), axis=1, mode="fill", fill_value=padding) for x in (anchor, answers))
         return Batch(self.batch.side, relation, *ids)

@@ -14,7 +14,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import chex
-import flax.struct
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -22,26 +21,22 @@ import optax
 from jax import Array
 
 from stranse_jax import compiling, tables
+from stranse_jax.evidence import weights
 from stranse_jax.graph.answers import Side
-from stranse_jax.scorers.base import Params, Row, Scorer
+from stranse_jax.scorers.base import Params, Row
 from stranse_jax.training import screen
 from stranse_jax.training.batches import Batch
-from stranse_jax.training.losses import Loss
-from stranse_jax.training.objective import Hyper, Rows, batch_losses, on_side, take_rows
-from stranse_jax.training.optimizers import update_rows
+from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.objective import KINDS, Objective, Rows, on_side, row_ids, take_rows
+from stranse_jax.training.optimizers import OPTIMIZERS, update_rows
+from stranse_jax.training.state import State, as_tables
 
 AXIS = "devices"
 Scratch = dict[str, Array]
-Carry = tuple["State", Scratch]
+Carry = tuple[State, Scratch]
 Exchange = Callable[[Callable[[Any, str], Any], Any], Any]
-
-
-@flax.struct.dataclass
-class State:
-    """The tables, and the optimiser's state for each kind of them."""
-
-    params: Params
-    optimizer: dict[str, optax.OptState]
+Update = Callable[[State, Batch, Hyper], tuple[State, Array]]
+_BY_DEVICE = Batch(None, 0, 0, 0, None, 0, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,46 +48,41 @@ class Learner:
             active triples then make one update after another, each with this many at most, from one tile.
     """
 
-    scorer: Scorer
-    loss: Loss
+    objective: Objective
     optimizer: optax.GradientTransformation
     update_size: int
 
     def init(self, params: Params) -> State:
-        for kind, declared in self.scorer.params.items():
+        held = as_tables(params)
+        for kind, declared in self.objective.scorer.params.items():
             for name, param in declared.items():
-                chex.assert_shape(params[kind][name], (None, *param.shape), custom_message=f"{kind} {name!r}")
-        return State(params, {kind: self.optimizer.init(table) for kind, table in params.items()})
+                chex.assert_shape(held[kind][name], (None, *param.shape), custom_message=f"{kind} {name!r}")
+        return State(
+            held, {kind: self._optimizer(kind).init(self._trained(kind, held[kind])) for kind in held}
+        )
 
-    def compile(self, devices: Sequence[jax.Device]) -> Callable[[State, Batch, Hyper], tuple[State, Array]]:
+    def compile(self, devices: Sequence[jax.Device]) -> Update:
         """A function that runs stacked batches, and returns the new state and each batch's loss.
 
-        The state that it is given is donated, and must not be used again.
+        The state that it is given is donated, and must not be used again. Equal learners share the function,
+        so runs that differ only in traced settings compile once.
         """
-        in_axes = (None, Batch(None, 0, 0, 0), None)
-        steps = functools.partial(self._steps, devices[0].platform == "cpu")
-        mapped = jax.pmap(steps, AXIS, in_axes=in_axes, out_axes=None, devices=devices)
-        mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
-        everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
-
-        def run(state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
-            return mapped(state, _share(batches, state.params, len(devices)), hyper)
-
-        compiled = compiling.jit(run, donate_argnums=0, out_shardings=everywhere)
-        return lambda *args: compiled(*jax.device_put(args, everywhere))
+        return _compiled(self, tuple(devices))
 
     def _steps(self, on_cpu: bool, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
         # An accelerator loses more by the screen's many small updates than it gains.
-        screened = on_cpu and self.loss.sparse and self.update_size < batches.anchor.shape[-1]
+        screened = on_cpu and self.objective.loss.sparse and self.update_size < batches.anchor.shape[-1]
         step = self._screened_step if screened else functools.partial(self._update, _across)
-        scratch = {kind: tables.scratch(table) for kind, table in state.params.items()}
+        scratch = {
+            kind: tables.scratch(held) for kind, held in state.params.items() if self._trained(kind, held)
+        }
         (state, _), losses = jax.lax.scan(functools.partial(step, hyper), (state, scratch), batches)
         return state, _across(jax.lax.psum, losses)
 
     def _screened_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         params = carry[0].params
-        losses = screen.losses(self.scorer, self.loss, hyper, params, batch)
-        *tiles, active = _gather((*batch[1:], losses != 0))
+        losses = screen.losses(self.objective, hyper, params, batch)
+        *tiles, active = _gather((batch.relation, batch.anchor, batch.answers, losses != 0))
         parts = screen.Parts.of(Batch(batch.side, *tiles), active, self.update_size)
 
         def update(number: Array, carry: Carry) -> Carry:
@@ -102,24 +92,68 @@ class Learner:
 
     def _update(self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         state, scratch = carry[0], dict(carry[1])
-        rows, real = take_rows(state.params, batch), batch.answers < tables.length(state.params["entity"])
+        rows, entities = take_rows(state.params, batch), tables.length(state.params["entity"])
 
         def total(rows: Rows, side: Side) -> Array:
-            return batch_losses(self.scorer, self.loss, side, hyper, rows, real).sum()
+            return self.objective.losses(side, hyper, entities, rows, batch).sum()
 
         loss, gradients = on_side(batch.side, lambda side: jax.value_and_grad(total)(rows, side))
-        used = {
-            "entity": ((batch.anchor, gradients.anchor), (batch.answers, gradients.answers)),
-            "relation": ((batch.relation, gradients.relation),),
-        }
-        params, optimizer = {}, {}
-        for kind, parts in used.items():
+        params, optimizer = dict(state.params), dict(state.optimizer)
+        for kind in scratch:
+            trained = self._trained(kind, params[kind])
+            used = _used(kind, row_ids(params, batch), gradients)
+            parts = [(ids, self._trained(kind, each)) for ids, each in used]
             ids, merged, scratch[kind] = _merge(exchange, parts, scratch[kind])
-            project = functools.partial(self.scorer.project, kind)
-            params[kind], optimizer[kind] = update_rows(
-                self.optimizer, project, hyper.rate, state.params[kind], state.optimizer[kind], ids, merged
+            project, rates = functools.partial(self.objective.scorer.project, kind), _rates(hyper, trained)
+            trained, optimizer[kind] = update_rows(
+                self._optimizer(kind), project, rates, trained, optimizer[kind], ids, merged
             )
+            params[kind] = {**params[kind], **trained}
         return (State(params, optimizer), scratch), loss
+
+    def _trained(self, kind: str, arrays: Row) -> dict[str, Array]:
+        return {name: x for name, x in arrays.items() if not self.objective.scorer.params[kind][name].frozen}
+
+    def _optimizer(self, kind: str) -> optax.GradientTransformation:
+        """The weights of evidence are used at very different rates, so each has its own AdaGrad."""
+        if not weights.is_used(self.objective.scorer.params[kind]):
+            return self.optimizer
+        return optax.partition(
+            {"scorer": self.optimizer, "evidence": OPTIMIZERS["adagrad"]},
+            lambda arrays: {name: "evidence" if weights.is_used([name]) else "scorer" for name in arrays},
+        )
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(learner: Learner, devices: tuple[jax.Device, ...]) -> Update:
+    steps = functools.partial(learner._steps, devices[0].platform == "cpu")
+    mapped = jax.pmap(steps, AXIS, in_axes=(None, _BY_DEVICE, None), out_axes=None, devices=devices)
+    mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
+    everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+
+    def run(state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
+        return mapped(state, _share(batches, state.params, len(devices)), hyper)
+
+    compiled = compiling.jit(run, donate_argnums=0, out_shardings=everywhere)
+    return lambda *args: compiled(*jax.device_put(args, everywhere))
+
+
+def _rates(hyper: Hyper, arrays: Row) -> dict[str, Any]:
+    def rate(name: str) -> Any:
+        if weights.is_used([name]):
+            return hyper.evidence_rate
+        return hyper.matrix_rate if arrays[name].ndim > 2 else None
+
+    return {name: hyper.rate if rate(name) is None else rate(name) for name in arrays}
+
+
+def _used(kind: str, ids: Rows, gradients: Rows) -> list[tuple[Array, Row]]:
+    """Each array of ids into one kind of table, with the gradients of those rows."""
+    used: list[tuple[Array, Row]] = []
+    for own, some, theirs in zip(KINDS, ids, gradients, strict=True):
+        if own == kind:
+            jax.tree.map(lambda *pair: used.append(pair), some, theirs)
+    return used
 
 
 def _merge(
@@ -157,15 +191,14 @@ def _gather(arrays: Sequence[Array]) -> list[Array]:
 def _share(batches: Batch, params: Params, devices: int) -> Batch:
     """Deals each batch's tiles to the devices, along a new first axis, with empty tiles to fill up."""
 
-    def deal(ids: Array, padding: int) -> Array:
-        widths = [(0, -size % devices if axis == 1 else 0) for axis, size in enumerate(ids.shape)]
-        padded = jnp.pad(ids, widths, constant_values=padding)
-        return padded.reshape(len(ids), devices, -1, *ids.shape[2:]).swapaxes(0, 1)
+    def deal(padding: int, tree: Any) -> Any:
+        def one(x: Array) -> Array:
+            widths = [(0, -size % devices if axis == 1 else 0) for axis, size in enumerate(x.shape)]
+            padded = jnp.pad(x, widths, constant_values=jnp.array(padding, x.dtype))
+            return padded.reshape(len(x), devices, -1, *x.shape[2:]).swapaxes(0, 1)
 
-    no_entity, no_relation = tables.length(params["entity"]), tables.length(params["relation"])
-    return Batch(
-        batches.side,
-        deal(batches.relation, no_relation),
-        deal(batches.anchor, no_entity),
-        deal(batches.answers, no_entity),
-    )
+        return jax.tree.map(one, tree)
+
+    relation, others = deal(tables.length(params["relation"]), (batches.relation, batches.others))
+    anchor, answers = deal(tables.length(params["entity"]), (batches.anchor, batches.answers))
+    return Batch(batches.side, relation, anchor, answers, batches.pool, others, deal(0, batches.extras))

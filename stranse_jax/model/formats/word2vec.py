@@ -17,22 +17,15 @@ from stranse_jax.graph.table import stem_and_suffix
 from stranse_jax.model.formats.escaping import escape
 from stranse_jax.model.formats.vector_text import NumberFile, first_lines, number_lines
 from stranse_jax.model.trained import Trained
-from stranse_jax.scorers.base import Scorer
 
 _COUNT_LINE = re.compile(r"([0-9]+) ([0-9]+) *")
 _TEXT_ONLY = "word2vec's binary format is not read; convert it with gensim's save_word2vec_format"
 
 
-def parameter(scorer: Scorer) -> str:
-    """The parameter that is an entity's own vector: `entity`, or else the first that the scorer declares."""
-    declared = scorer.params["entity"]
-    return "entity" if "entity" in declared else next(iter(declared))
-
-
 def write(model: Trained, file: BinaryIO) -> None:
     """The entities' vectors."""
     labels = model.graph.entities.labels
-    vectors = np.asarray(model.params["entity"][parameter(model.scorer)]).reshape(len(labels), -1)
+    vectors = model.entity_vectors()
     file.write(f"{len(vectors)} {vectors.shape[1]}\n".encode())
     file.writelines(number_lines(vectors, " ", escape(labels)))
 

@@ -1,0 +1,89 @@
+"""From the description that a saved model holds to its scorer.
+
+A description has the model's "name" and its "options". It has more only where the model departs from the plain
+one: "constrained" (false), "reciprocal" (true), "evidence" (a list of kinds) and "custom" (true).
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from stranse_jax.errors import UserError
+from stranse_jax.evidence.weights import with_evidence
+from stranse_jax.graph.graph import Graph
+from stranse_jax.scorers import contract, params
+from stranse_jax.scorers.base import Scorer
+from stranse_jax.scorers.models import MODELS
+
+Description = Mapping[str, Any]
+Builder = Callable[..., Scorer]
+"""A model: a function from its options to a scorer."""
+
+
+def options_of(builder: Builder, common: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Every argument of a model: those of `common` that it takes, all of `own`, and its defaults.
+
+    >>> options_of(MODELS["ntn"], {"dim": 8, "norm": 1}, {})
+    {'dim': 8, 'slices': 4}
+    """
+    takes = inspect.signature(builder).parameters
+    for name in own.keys() - (takes.keys() - common.keys()):
+        known = ", ".join(each for each in takes if each not in common) or "none"
+        raise UserError(f"config.options.{name} is no option of this model, which has {known}")
+    options = {name: {**common, **own}.get(name, argument.default) for name, argument in takes.items()}
+    for name, value in options.items():
+        default = takes[name].default
+        if not isinstance(value, bool | int | float | str):
+            raise UserError(f"this model needs config.options.{name}, as a number, a truth value or text")
+        if default is not inspect.Parameter.empty and type(value) not in {
+            type(default),
+            *[int][: type(default) is float],
+        }:
+            raise UserError(f"config.options.{name} must be of type {type(default).__name__}, not {value!r}")
+    return options
+
+
+def in_words(description: Description) -> str:
+    """A model's name, with whatever is added to it.
+
+    >>> in_words({"name": "stranse", "reciprocal": True, "evidence": ["own", "links"]})
+    'stranse with reciprocal relations and graph evidence (own, links)'
+    """
+    added = ["reciprocal relations"] if description.get("reciprocal") else []
+    if kinds := description.get("evidence"):
+        added.append(f"graph evidence ({', '.join(kinds)})")
+    return description["name"] + (f" with {' and '.join(added)}" if added else "")
+
+
+def scorer_of(description: Description, graph: Graph, custom: Builder | None = None) -> Scorer:
+    """The same description gives the same object, and so reuses its compiled code.
+
+    Args:
+        custom: The model, if it is not built in. A description never names code to run.
+    """
+    name = description["name"]
+    if description.get("custom"):
+        if custom is None or custom.__name__ != name:
+            found = f", not {custom.__name__!r}" if custom else ""
+            raise UserError(f"its scorer {name!r} is not built in; give --config=FILE.py that sets it{found}")
+    elif name not in MODELS:
+        raise UserError(f"its model {name!r} is unknown to this version of stranse_jax")
+    builder = custom if custom and description.get("custom") else MODELS[name]
+    scorer = build(builder, description.get("constrained", True), **description["options"])
+    if kinds := tuple(description.get("evidence", ())):
+        return _with_evidence(scorer, kinds, len(graph.entities), len(graph.relations))
+    return scorer
+
+
+@functools.cache
+def build(builder: Builder, constrained: bool = True, /, **options: Any) -> Scorer:
+    scorer = builder(**options)
+    if builder not in MODELS.values():
+        if not isinstance(scorer, Scorer):
+            raise UserError(f"config.scorer must return a Scorer, not {type(scorer).__name__}")
+        contract.check(scorer)
+    return scorer if constrained else params.unconstrained(scorer)
+
+
+_with_evidence = functools.cache(with_evidence)

@@ -1,0 +1,1 @@
+"""Graph evidence: a term beside a scorer, from the training triples around a query."""

@@ -1,0 +1,59 @@
+"""Comparisons of diagonal Gaussians. An entity is a pair of its mean and its variance."""
+
+import functools
+import math
+import operator
+
+import jax.numpy as jnp
+from jax import Array
+
+from stranse_jax.scorers import params
+from stranse_jax.scorers.base import Comparison, Mapped, Param, Row
+from stranse_jax.scorers.comparisons import unrolled_sum
+
+LEAST_VARIANCE, MOST_VARIANCE = 0.05, 5.0
+
+
+def variance(dim: int) -> Param:
+    return Param((dim,), params.filled(0.5), lambda row: jnp.clip(row, LEAST_VARIANCE, MOST_VARIANCE))
+
+
+def divergence(dim: int) -> Comparison:
+    """`−KL(h − t ‖ r) = −½ Σ [(v + m²)/vᵣ + ln vᵣ − ln v − 1]`, with `m = μₕ − μₜ − μᵣ` and `v = vₕ + vₜ`."""
+
+    def apply(a: Mapped, b: Mapped, relation: Row) -> Array:
+        m, v, own = a[0] - b[0] - relation["mean"], a[1] + b[1], relation["variance"]
+        return -jnp.sum((v + m**2) / own + jnp.log(own) - jnp.log(v) - 1) / 2
+
+    def bulk(a: Mapped, b: Mapped, relation: Row) -> Array:
+        own = relation["variance"]
+        scaled = (a[0] - relation["mean"]) / jnp.sqrt(own), b[0] / jnp.sqrt(own)
+        apart = jnp.sum(a[1] / own + jnp.log(own) - 1) + jnp.sum(b[1] / own)
+        squares = unrolled_sum(lambda x, y: (x - y) * (x - y), *scaled)
+        return (_sum_of_logs(a[1], b[1]) - squares - apart) / 2
+
+    return Comparison(apply, bulk, by_coordinate=True, relation=_relation(dim))
+
+
+def likelihood(dim: int) -> Comparison:
+    """The log of the expected likelihood: `−½ Σ [m²/u + ln u + ln 2π]`, with `u = vₕ + vₜ + vᵣ`."""
+
+    def apply(a: Mapped, b: Mapped, relation: Row) -> Array:
+        m, u = a[0] - b[0] - relation["mean"], a[1] + relation["variance"] + b[1]
+        return -jnp.sum(m**2 / u + jnp.log(2 * math.pi * u)) / 2
+
+    def bulk(a: Mapped, b: Mapped, relation: Row) -> Array:
+        mean, spread = a[0] - relation["mean"], a[1] + relation["variance"]
+        squares = unrolled_sum(lambda x, y, v, w: (x - y) * (x - y) / (v + w), mean, b[0], spread, b[1])
+        return -(squares + _sum_of_logs(spread, b[1]) + dim * math.log(2 * math.pi)) / 2
+
+    return Comparison(apply, bulk, by_coordinate=True, relation=_relation(dim))
+
+
+def _relation(dim: int) -> dict[str, Param]:
+    return {"mean": params.vector(dim), "variance": variance(dim)}
+
+
+def _sum_of_logs(a: Array, b: Array) -> Array:
+    """`Σ ln(aᵢ + bᵢ)`, with one logarithm for a chain. Clipped variances keep its product within range."""
+    return unrolled_sum(operator.add, a, b, chain=lambda sums: jnp.log(functools.reduce(operator.mul, sums)))

@@ -1,0 +1,37 @@
+"""CTransR's clusters: k-means on the offsets `h − t` of each relation's training pairs, under TransE."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.scorers.base import Params
+from stranse_jax.scorers.clusters import CENTRES, SPACE
+from stranse_jax.tiling import groups
+
+_LEAST_PER_CLUSTER = 16
+_MOST_PAIRS = 4096
+
+
+def with_clusters(params: Params, graph: Graph) -> Params:
+    """Freezes the entities' vectors as they are, and finds the centres among them.
+
+    A relation with few pairs has fewer clusters. Its other centres repeat the first, which wins their ties.
+    Parameters that already have clusters, from an earlier model, keep them.
+    """
+    from scipy.cluster.vq import kmeans
+
+    if np.any(params["relation"][CENTRES]):
+        return params
+    vectors, centres = np.array(params["entity"]["entity"]), np.array(params["relation"][CENTRES])
+    for relation, rows in groups(graph.train[:, RELATION]):
+        pairs = graph.train[rows[:: -(-len(rows) // _MOST_PAIRS)]]
+        count = int(np.clip(len(pairs) // _LEAST_PER_CLUSTER, 1, centres.shape[1]))
+        found, _ = kmeans(vectors[pairs[:, HEAD]] - vectors[pairs[:, TAIL]], count, 1, 1e-4, rng=relation)
+        centres[relation] = found[0]
+        centres[relation, : len(found)] = found
+    params = {kind: dict(arrays) for kind, arrays in params.items()}
+    params["entity"][SPACE], params["relation"][CENTRES] = jnp.array(vectors), jnp.array(centres)
+    if "inverse" in params:
+        params["inverse"][CENTRES] = jnp.array(-centres)
+    return params

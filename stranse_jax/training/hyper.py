@@ -1,0 +1,36 @@
+"""The settings of an update that are traced, so that changing one compiles nothing."""
+
+from typing import Any, NamedTuple
+
+
+class Hyper(NamedTuple):
+    """A setting that is None is off, and leaves no trace in the compiled update.
+
+    Attributes:
+        matrix_rate: The rate for parameters with two axes or more, if it is not `rate`.
+        evidence_rate: The same for the weights of graph evidence.
+        temperature: α of the self-adversarial loss.
+        scale: Multiplies scores before the loss. Within the unit ball, they are too close for a softmax.
+        l2, n3: The weights of `Σ|x|²` and `Σ|x|³` over the vectors of a training triple.
+        dropout: The share of the coordinates of an anchor, and of its query, that are zeroed.
+        pull: [relations], the weight of `‖W − I‖²` in the loss of each of a relation's triples.
+        terms: The weight of each added loss term, by name.
+    """
+
+    rate: Any = 0.0
+    margin: Any = 0.0
+    bound_weight: Any = 0.0
+    matrix_rate: Any = None
+    evidence_rate: Any = None
+    temperature: Any = 1.0
+    scale: Any = None
+    l2: Any = None
+    n3: Any = None
+    dropout: Any = None
+    pull: Any = None
+    terms: Any = None
+
+    def slowed(self, factor: float) -> "Hyper":
+        """With all rates multiplied."""
+        rates = {name: getattr(self, name) for name in ("rate", "matrix_rate", "evidence_rate")}
+        return self._replace(**{name: rate * factor for name, rate in rates.items() if rate is not None})

@@ -1,0 +1,75 @@
+"""Negatives that a batch shares, and how much each stands for."""
+
+import numpy as np
+
+from stranse_jax.graph.answers import Side
+from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.members import Members
+from stranse_jax.training.batches import Corruption
+
+
+class Pools:
+    """A tile's pool is its own true answers, if those are used, and then the entities drawn for its batch."""
+
+    def __init__(self, graph: Graph, corruption: Corruption) -> None:
+        self._train, self._entities, self._corruption = graph.train, len(graph.entities), corruption
+        self._uniform = min(corruption.uniform, self._entities)
+        self._frequent = corruption.frequent if self._uniform < self._entities else 0
+        self.size = self._uniform + self._frequent
+        self._expected = np.full(self._entities + 1, self._uniform / self._entities, np.float32)
+        if self._frequent:
+            for column in HEAD, TAIL:
+                uses = np.bincount(graph.train[:, column], minlength=self._entities + 1)
+                self._expected += uses * (self._frequent / 2 / len(graph.train))
+        self._shares = [self._answer_shares(side) for side in Side] if corruption.tile else []
+
+    def draw(self, rng: np.random.Generator, batches: int) -> np.ndarray:
+        """[batches, size]. The uniform ones are distinct, so that enough of them are all entities."""
+        if self._uniform == self._entities:
+            return np.tile(np.arange(self._entities, dtype=np.int32), (batches, 1))
+        uniform = [rng.choice(self._entities, self._uniform, False, shuffle=False) for _ in range(batches)]
+        rows = rng.integers(len(self._train), size=(batches, self._frequent))
+        frequent = self._train[rows, rng.choice([HEAD, TAIL], rows.shape)]
+        return np.hstack([np.sort(uniform), frequent]).astype(np.int32)
+
+    def log_weights(self, side: Side, relation: np.ndarray, pool: np.ndarray, real: np.ndarray) -> np.ndarray:
+        """[tiles, pool]: minus the log of how often each entity is expected in its tile's pool.
+
+        With these added to their scores, a softmax over the pool estimates that over all entities.
+
+        Args:
+            real: [tiles], the triples in each.
+        """
+        expected = self._expected.take(pool)
+        if self._shares:
+            members, shares = self._shares[side]
+            found, places = members.find(self._keys(relation[:, None], pool).ravel())
+            expected.ravel()[found] += shares[places] * real[found // pool.shape[1]]
+        return -np.log(np.maximum(expected, np.finfo(np.float32).eps))
+
+    def _answer_shares(self, side: Side) -> tuple[Members, np.ndarray]:
+        """Each pair of a relation and an answer, and its share of the relation's triples."""
+        relations = self._train[:, RELATION]
+        keys, counts = np.unique(self._keys(relations, self._train[:, side.answer]), return_counts=True)
+        return Members(keys), (counts / np.bincount(relations)[keys // (self._entities + 1)]).astype(
+            np.float32
+        )
+
+    def _keys(self, relations: np.ndarray, entities: np.ndarray) -> np.ndarray:
+        return relations.astype(np.int64) * (self._entities + 1) + entities
+
+
+def once_each(ids: np.ndarray, padding: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of ids with their repeats turned into padding, and how many each that is left stands for.
+
+    >>> [x.tolist() for x in once_each(np.array([[4, 2, 4, 9]]), 9)]
+    [[[4, 2, 9, 9]], [[2, 1, 0, 0]]]
+    """
+    width = ids.shape[1]
+    ordered, places = np.divmod(np.sort(ids.astype(np.int64) * width + np.arange(width), axis=1), width)
+    firsts = np.flatnonzero(np.diff(ordered, axis=1, prepend=-1))
+    copies = np.zeros(ids.shape, np.int32)
+    copies[firsts // width, places.ravel()[firsts]] = np.diff(firsts, append=ids.size)
+    copies[ids == padding] = 0
+    return np.where(copies > 0, ids, padding), copies
