@@ -90,7 +90,7 @@ def fit(
     """Trains and saves a model under a settled config, in a locked folder. It never looks at test triples.
 
     Args:
-        listen: Is given the record of each validated epoch.
+        listen: Is given the record of each epoch, in every stage.
     """
     folder.record(workdir, config, graph.fingerprint(), device_choice.describe(devices))
     folder.write_split(workdir, graph)

@@ -30,7 +30,7 @@ class Watch:
     Attributes:
         every: Epochs between validations.
         patience: The run ends after this many without a better MRR. 0 is never.
-        listen: Is given each validated epoch's record. It may raise, to give the run up.
+        listen: Is given each epoch's record, in every stage. It may raise, to give the run up.
     """
 
     validation: Validation
@@ -99,7 +99,7 @@ class Trainer:
                 position.history.append(record)
                 if stage is self._stages[-1] and epoch % self._watch.every == 0:
                     position.best, position.best_record = self._validate(position, record)
-                    self._watch.listen(record)
+                self._watch.listen(record)
                 bar.set_postfix(loss=loss, refresh=False)
                 bar.update()
                 yield record
