@@ -8,12 +8,23 @@ from stranse_jax.errors import UserError
 if TYPE_CHECKING:
     from stranse_jax.experiment.recipes import get_config
     from stranse_jax.experiment.run import train
+    from stranse_jax.experiment.sweep import sweep
     from stranse_jax.graph.inspection import inspect_graph
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.model import Model, load
     from stranse_jax.report.page import write_report
 
-__all__ = ["Model", "UserError", "get_config", "inspect_graph", "load", "load_graph", "train", "write_report"]
+__all__ = [
+    "Model",
+    "UserError",
+    "get_config",
+    "inspect_graph",
+    "load",
+    "load_graph",
+    "sweep",
+    "train",
+    "write_report",
+]
 
 _MODULES = {
     "Model": "model.model",
@@ -21,6 +32,7 @@ _MODULES = {
     "inspect_graph": "graph.inspection",
     "load": "model.model",
     "load_graph": "graph.load",
+    "sweep": "experiment.sweep",
     "train": "experiment.run",
     "write_report": "report.page",
 }

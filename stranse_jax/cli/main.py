@@ -11,7 +11,7 @@ from absl import flags
 
 from stranse_jax.errors import UserError
 
-COMMANDS = ("train", "evaluate", "predict", "neighbours", "score", "export", "report", "inspect")
+COMMANDS = ("train", "sweep", "evaluate", "predict", "neighbours", "score", "export", "report", "inspect")
 _HELP = {"-h", "--help", "-help", "--helpfull"}
 
 
