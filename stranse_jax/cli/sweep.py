@@ -48,7 +48,9 @@ def main(values: flags.FlagValues) -> None:
         name: x for name, x in flat.items() if f"config.{name}" in values and values[f"config.{name}"].present
     }
     own = ("grid", "search", "select", "budget", "trials", "seeds", "prune", "platform", "devices")
-    found = sweep.sweep(graph, values.config, workdir, **{name: values[name].value for name in own}, **given)
+    found = sweep.sweep(
+        graph, values.config, workdir, **{name: getattr(values, name) for name in own}, **given
+    )
 
     winner, figure = next(row for row in found.trials if row["winner"]), f"valid_{found.select}"
     spread = f" (sd {winner['sd']:.2g} over {winner['seeds']} seeds)" if winner["seeds"] > 1 else ""

@@ -128,7 +128,13 @@ def scorer_source(scorer: Callable[..., Any] | None, recipe: Recipe | None) -> s
 def write_best(workdir: Path, settings: Mapping[str, Any], scorer: str | None) -> None:
     lines = ['"""The winner of a sweep. On the same data, `stranse train` trains it again."""', ""]
     lines += [f"import {name}\n" for name in ("importlib", "runpy") if (scorer or "").startswith(name)]
-    lines += ["SETTINGS = {", *(f"    {name!r}: {x!r}," for name, x in flatten(settings).items()), "}", "", ""]
+    lines += [
+        "SETTINGS = {",
+        *(f"    {name!r}: {x!r}," for name, x in flatten(settings).items()),
+        "}",
+        "",
+        "",
+    ]
     lines += ["def get_config():", f"    return dict(SETTINGS{f', scorer={scorer}' if scorer else ''})", ""]
     write_atomically(workdir / BEST, "\n".join(lines).encode())
 
