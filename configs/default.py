@@ -21,6 +21,7 @@ HELP = {
     "margin": "γ in the loss.",
     "temperature": "α, by which the adversarial loss favours high-scoring negatives.",
     "scale": "Multiplies scores before the loss.",
+    "squared": "The loss sees squared distances. The model still scores by the plain ones, which rank alike.",
     "bound_weight": "The weight of the penalty that holds mapped entities in the unit ball.",
     "l2": "The weight of the squares of a training triple's vectors.",
     "n3": "The weight of their cubes.",
@@ -82,7 +83,9 @@ def get_config() -> ConfigDict:
     config.loss = "softmax"
     config.temperature = 1.0
     config.bound_weight = 2.0
-    config.update(_open(margin=float, scale=float, l2=float, n3=float, pull=float, dropout=float))
+    config.update(
+        _open(margin=float, scale=float, squared=bool, l2=float, n3=float, pull=float, dropout=float)
+    )
     config.terms = _open(relation_prediction=float, path_margin=float, path_distance=float, distance=float)
     config.terms.relation_negatives = 8
 

@@ -78,7 +78,7 @@ def _stage(
     added: tuple[terms.Term, ...] = (),
 ) -> Stage:
     """`own` has the settings that the warm start has apart."""
-    objective = Objective(scorer, LOSSES[config.loss], corruption(config, own), added)
+    objective = Objective(scorer, LOSSES[config.loss], corruption(config, own), added, config.squared)
     hyper = Hyper(
         own.rate,
         config.margin,

@@ -61,12 +61,17 @@ def on_side(side: Array | None, function: Callable[[Side], Result]) -> Result:
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """A scorer's loss against its negatives, with its penalties and added terms."""
+    """A scorer's loss against its negatives, with its penalties and added terms.
+
+    Attributes:
+        squared: The loss sees `s·|s|` for a score `s`, so a distance's square. That ranks as `s` does.
+    """
 
     scorer: Scorer
     loss: Loss
     corruption: Corruption = dataclasses.field(default_factory=Corruption)
     terms: tuple[Term, ...] = ()
+    squared: bool = False
 
     def losses(self, side: Side, hyper: Hyper, entities: int, rows: Rows, batch: Batch) -> Array:
         """[G, T]: the loss of each triple. Within a tile the relation is not mapped over."""
@@ -142,6 +147,8 @@ class Objective:
             scores += weights.learnt(
                 relation, side, tile.anchor, candidates, (tile.extras or {}).get("fired")
             )
+        if self.squared:
+            scores *= jnp.abs(scores)
         if hyper.scale is not None:
             scores *= hyper.scale
         if tile.pool is not None and self.loss.weighted:
