@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -184,8 +185,18 @@ def _dropout(hyper: Hyper, extras: Mapping[str, Array], scorer: Scorer) -> Calla
         if isinstance(tree, Mapping):
             return {**tree, scorer.main: drop(place, tree[scorer.main])}
         (vectors, *rest), structure = jax.tree.flatten(tree)
-        key = jax.random.key(extras["key"] + jnp.uint32(place), impl="rbg")
-        kept = jax.random.uniform(key, vectors.shape) >= hyper.dropout
+        kept = _uniform(extras["key"] + jnp.uint32(place), vectors.shape) >= hyper.dropout
         return jax.tree.unflatten(structure, [jnp.where(kept, vectors / (1 - hyper.dropout), 0.0), *rest])
 
     return drop
+
+
+def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    """A hash of the key and each place, in [0, 1).
+
+    Under `vmap`, JAX's quick generator reads only the first tile's key, which would depend on the devices.
+    """
+    bits = key + jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape) * jnp.uint32(0x9E3779B9)
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):  # MurmurHash3's mixing
+        bits = (bits ^ (bits >> shift)) * jnp.uint32(factor)
+    return (bits >> 8).astype(jnp.int32) * 2.0**-24
