@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import sys
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -52,6 +53,8 @@ def warm_scorer(config: ConfigDict) -> Scorer:
 
 
 def corruption(config: ConfigDict, own: ConfigDict) -> Corruption:
+    if config.loss == "full_softmax":  # Every entity once, whatever negatives the recipe has.
+        return Corruption(own.sampling, 0, uniform=sys.maxsize, mask=config.shared.mask)
     return Corruption(own.sampling, config.negatives, config.own_negative, **config.shared)
 
 
