@@ -18,6 +18,8 @@ def define(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
+    if (values.devices or 0) > 1:  # Before a user's config file or scorer can start JAX with one device.
+        process.set_up_jax(values.devices)
     config = settings.config(values)
     from stranse_jax.experiment import checks
 
