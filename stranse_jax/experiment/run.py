@@ -92,6 +92,8 @@ def fit(
     Args:
         listen: Is given the record of each epoch, in every stage.
     """
+    if config.scorer and storage.find(workdir):  # Loading refuses a scorer that has changed since.
+        storage.load(Model, workdir, config.scorer)
     folder.record(workdir, config, graph.fingerprint(), device_choice.describe(devices))
     folder.write_split(workdir, graph)
     plan, description = stages.plan(config, graph), stages.describe(config)
