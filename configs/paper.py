@@ -6,10 +6,7 @@ from stranse_jax.configs import default
 
 
 def get_config(model: str) -> ConfigDict:
+    """The model keeps its constraints, stages and terms. The rest follows from the graph, as by default."""
     config = default.get_config()
-    config.update(model=model, dim=64, norm=2, constrained=True, reciprocal=False)
-    config.update(margin=0.0, scale=10.0, negatives=0, own_negative=True)
-    config.shared.update(uniform=64, tile=True)
-    config.update(optimizer="row_adagrad", rate=0.05, matrix_rate=0.02, schedule="constant", epochs=40)
-    config.warm_start.update(optimizer="row_adagrad", rate=0.05)
+    config.update(model=model, dim=100, constrained=True, reciprocal=False)
     return config

@@ -28,9 +28,9 @@ _OF_MODEL: dict[str, dict[str, Any]] = {
 _NOTHING_ADDED = {
     **{f"evidence.{name}": False for name in ("own", "links", "nodes", "paths", "composed")},
     **{f"terms.{name}": 0.0 for name in ("relation_prediction", "path_margin", "path_distance", "distance")},
-    "evidence.rate": 0.3,
+    "evidence.rate": 0.1,
     "warm_start.epochs": 0,
-    "pretrain_epochs": 0,
+    "pretrain_epochs": 15,
 }
 
 
@@ -45,9 +45,10 @@ def resolve(config: ConfigDict, graph: Graph) -> ConfigDict:
         given = {"shared.uniform": len(graph.entities), "shared.tile": False, "negatives": 0} | given
     plain = {name: value for name, value in flatten(get_config("plain")).items() if value is not None}
     chosen = _NOTHING_ADDED | plain | suiting.settings(graph, given) | given
-    if chosen["model"] in stages.PARTS:
-        earlier = {"pretrain_epochs": chosen["epochs"] // 4, "warm_start.epochs": -(-chosen["epochs"] // 4)}
-        chosen |= earlier | given
+    if chosen["model"] not in stages.PARTS:
+        chosen["pretrain_epochs"] = given.get("pretrain_epochs", 0)
+    elif chosen["model"] == "ctransr" and "warm_start.epochs" not in given:
+        chosen["warm_start.epochs"] = max(chosen["pretrain_epochs"], 1)
     chosen.setdefault("horizon", 0 if chosen["schedule"] == "constant" else max(chosen["epochs"], 1))
     config = get_config(settings=chosen)
     scorer = stages.last_scorer(config, graph)

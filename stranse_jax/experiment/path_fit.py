@@ -17,7 +17,7 @@ from stranse_jax.scorers.base import Params
 
 _BONUS = 10.0
 _WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
-_USUAL = _WEIGHTS.index(4.0)
+_USUAL = _WEIGHTS.index(2.0)
 
 
 def with_paths(params: Params, config: ConfigDict, graph: Graph, validation: Validation) -> Params:

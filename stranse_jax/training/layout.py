@@ -10,8 +10,10 @@ from stranse_jax.training.batches import Corruption, Layout
 
 _TILE_SIZES = (8, 16, 32, 64, 128, 256)
 _MOST_WITHOUT_MATRICES = 64
-_MOST_SHARING = 256
-_POOL_COST = 64
+_MOST_SHARING = 128
+_SHARING_BATCH_SIZE = 256
+_LEAST_SHARING_STEPS = 64
+_POOL_COST = 32
 _BATCH_SIZE = 512
 _WIDE_BATCH_SIZE = 4096
 _MOST_OF_ONE_RELATION = 192
@@ -38,8 +40,10 @@ def choose_layout(
     largest = batch_size if relation > 2 * entity else min(batch_size, _MOST_WITHOUT_MATRICES)
     # What a tile costs beyond its triples, counted in triples: its relation's rows, and calling its kernels.
     overhead = (relation / entity / 4 + 16) / max(corruption.negatives, 1)
-    if corruption.is_shared:  # A tile maps the whole pool.
-        largest, overhead = min(batch_size, _MOST_SHARING), 24 + (relation > 2 * entity) * _POOL_COST
+    if corruption.is_shared:
+        batch_size = int(np.clip(triples // _LEAST_SHARING_STEPS, 2 * _TILE_SIZES[0], _SHARING_BATCH_SIZE))
+        largest = min(batch_size // 2, _MOST_SHARING)
+        overhead = _POOL_COST if relation > 2 * entity else _POOL_COST / 2
     tile_size = tiling.cheapest_size(counts, [size for size in _TILE_SIZES if size <= largest], overhead)
     tile_size = given.tile_size or max(tile_size, given.update_size)
     update_size = tile_size
