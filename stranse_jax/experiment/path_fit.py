@@ -1,5 +1,6 @@
 """Giving a trained model its path evidence: the rules from train, and their weight from validation."""
 
+import dataclasses
 import functools
 
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from stranse_jax import tiling
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evidence.weights import PATH_STEPS, PATH_VALUES, PATH_WEIGHT, RULES
 from stranse_jax.experiment.validation import Validation
-from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.progress import log, progress
 from stranse_jax.scorers.base import Params
@@ -21,6 +22,9 @@ _USUAL = _WEIGHTS.index(2.0)
 
 
 def with_paths(params: Params, config: ConfigDict, graph: Graph, validation: Validation) -> Params:
+    # The usual filter has the test triples, which must have no part in a score.
+    blind = dataclasses.replace(graph, splits={**graph.splits, "test": NO_TRIPLES})
+    validation = Validation(validation.fitted.scorer, blind, config.validate_on)
     params = _with_rules(
         validation.fitted.having(params), graph, config.norm if config.evidence.composed else None
     )
