@@ -1,6 +1,7 @@
 """Paths of one or two training links from a head to a tail, as evidence for a relation between them.
 
-A path's kind is the types of its two steps. The type 2R stands still, which makes a path of one step.
+A path's kind is the types of its two steps. The type 2R stands still, which makes a path of one step. No
+path takes a loop: resting at one end, it could take the very triple that it is evidence for.
 """
 
 import dataclasses
@@ -38,9 +39,9 @@ class Paths:
 
     def __init__(self, links: Links) -> None:
         self.links, self.still = links, 2 * links.relations
-        everyone = np.arange(links.entities)
-        sources, targets = np.append(links.sources, everyone), np.append(links.targets, everyone)
-        types = np.append(links.types, np.full(links.entities, self.still))
+        everyone, away = np.arange(links.entities), links.sources != links.targets
+        sources, targets = np.append(links.sources[away], everyone), np.append(links.targets[away], everyone)
+        types = np.append(links.types[away], np.full(links.entities, self.still))
         self._states, states, sizes = np.unique(
             self._keys(sources, types), return_inverse=True, return_counts=True
         )
@@ -56,7 +57,7 @@ class Paths:
         return np.stack(np.divmod(kinds, self.still + 1), axis=-1)
 
     def walks(self, triples: np.ndarray) -> Iterator[Walks]:
-        """For a few triples at a time. No walk is the triple itself, or rests at one of its ends."""
+        """For a few triples at a time. No walk is the triple itself, and a loop has none."""
         links = self.links
         for start in range(0, len(triples), _TRIPLES_AT_ONCE):
             some = triples[start : start + _TRIPLES_AT_ONCE]
@@ -70,9 +71,9 @@ class Paths:
             middle = links.targets[first]
             steps = np.stack([links.types[first], links.types[second]], axis=1)
             steps = np.where(backward[rows, None], self.reverse(steps), steps)
-            kept = (middle != heads[rows]) & (middle != tails[rows])
+            kept = (middle != heads[rows]) & (middle != tails[rows]) & (heads != tails)[rows]
             direct, link = links.between(heads, tails)
-            other = links.types[link] != some[direct, RELATION]
+            other = (links.types[link] != some[direct, RELATION]) & (heads != tails)[direct]
             direct, link = direct[other], link[other]
             rows, middle = np.append(rows[kept], direct), np.append(middle[kept], tails[direct])
             steps = np.vstack([steps[kept], np.stack([links.types[link], np.full(len(link), self.still)], 1)])
@@ -99,7 +100,7 @@ class Paths:
         return kinds[best], confidence[best], supported[best] / len(sample)
 
     def follow(self, anchors: np.ndarray, steps: np.ndarray, values: np.ndarray) -> scipy.sparse.csr_array:
-        """[anchors, entities]: for each pair, the sum over these [P, 2] paths of their value for each walk."""
+        """[anchors, entities]: for each pair, the sum of the values of its walks along these [P, 2] paths."""
         states, present = find(self._states, self._keys(anchors[:, None], steps[None, :, 0]))
         (rows, rules), states = np.nonzero(present), states[present]
         which, places = spread(self.steps.indptr[states], self._sizes[states])
@@ -111,9 +112,11 @@ class Paths:
 
     def _all_walks(self, steps: np.ndarray) -> np.ndarray:
         """How many walks of each kind the graph has, but for those that turn straight back."""
+        if not len(steps):
+            return np.zeros(0)
         through, back = self._through, self.reverse(steps)[:, 1]
         turning = (back == steps[:, 1]) * through[back, np.full(len(back), self.still)]
-        return through[back, steps[:, 1]] - turning if len(steps) else np.zeros(0)
+        return through[back, steps[:, 1]] - turning
 
     @functools.cached_property
     def _through(self) -> scipy.sparse.csr_array:

@@ -85,7 +85,7 @@ class Evidence:
     def _follow(
         self, params: Params, relation: int, side: Side, anchors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """The evidence of paths, where they have a weight: positions among the anchors, entities and values."""
+        """The evidence of paths, if they have a weight: positions among the anchors, entities and values."""
         if not (weight := float(params.get("shared", {}).get(weights.PATH_WEIGHT, 0))):
             return None
         steps, values = (

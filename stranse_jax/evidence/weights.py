@@ -69,7 +69,9 @@ def counted(links: Links, numbers: np.ndarray, relation: Any, tails: Any) -> tup
     """For links from anchors to candidates: their types from head to tail, and which are evidence."""
     types = links.types[numbers]
     types = np.where(tails, types, links.reverse(types))
-    return types, types != relation
+    # A loop is its own inverse.
+    itself = (types == relation + links.relations) & (links.sources[numbers] == links.targets[numbers])
+    return types, (types != relation) & ~itself
 
 
 def learnt(relation: Row, side: Side, anchors: Array, candidates: Array, fired: Fired | None) -> Array:
