@@ -27,7 +27,9 @@ def with_clusters(params: Params, graph: Graph) -> Params:
     for relation, rows in groups(graph.train[:, RELATION]):
         pairs = graph.train[rows[:: -(-len(rows) // _MOST_PAIRS)]]
         count = int(np.clip(len(pairs) // _LEAST_PER_CLUSTER, 1, centres.shape[1]))
-        found, _ = kmeans(vectors[pairs[:, HEAD]] - vectors[pairs[:, TAIL]], count, 1, 1e-4, rng=relation)
+        offsets = vectors[pairs[:, HEAD]] - vectors[pairs[:, TAIL]]
+        seeds = _seeds(offsets, count, np.random.default_rng(relation))
+        found = kmeans(offsets, seeds, thresh=1e-4)[0] if len(seeds) > 1 else offsets.mean(0, keepdims=True)
         centres[relation] = found[0]
         centres[relation, : len(found)] = found
     params = {kind: dict(arrays) for kind, arrays in params.items()}
@@ -35,3 +37,13 @@ def with_clusters(params: Params, graph: Graph) -> Params:
     if "inverse" in params:
         params["inverse"][CENTRES] = jnp.array(-centres)
     return params
+
+
+def _seeds(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `count` distinct points, each drawn by its squared distance from those before (k-means++)."""
+    seeds, squares = [points[rng.integers(len(points))]], np.full(len(points), np.inf)
+    for _ in range(count - 1):
+        squares = np.minimum(squares, np.sum((points - seeds[-1]) ** 2, axis=1))
+        if squares.any():
+            seeds.append(points[rng.choice(len(points), p=squares / squares.sum())])
+    return np.array(seeds)

@@ -63,11 +63,11 @@ def _prepare(weigh: Weigh, graph: Graph) -> Draw:
         chosen = steps[
             triples, (own[..., :-1] < own[..., -1:] * rng.random((*triples.shape, 1))).sum(axis=-1)
         ]
-        weight = own[..., -1] * (triples >= 0)
+        weight = own[..., -1] * (triples >= 0) * (relations > 1)  # A lone relation has no false one.
         signs = np.array([1, -1, 0], np.float32)[chosen // relations] * (weight > 0)[..., None]
         false = other_relations(rng, relation, relations, triples.shape[1])
         usable = max(min(relations - 1, triples.shape[1]), 1)
-        false = false[:, np.arange(triples.shape[1]) % usable, None]
+        false = np.where(weight > 0, false[:, np.arange(triples.shape[1]) % usable], relations)[..., None]
         ids = np.concatenate([np.where(signs != 0, chosen % relations, relations), false], axis=-1)
         return ids.astype(np.int32), (signs, weight)
 
@@ -99,8 +99,8 @@ def _distance(scorer: Scorer, hyper: Hyper, tile: Triples, others: Row, drawn: A
     return jax.vmap(scorer.score, (0, None, 0))(*tile) ** 2
 
 
-def _nothing(rng: np.random.Generator, relation: np.ndarray, triples: np.ndarray) -> tuple[np.ndarray, Any]:
-    return relation[:, None][:, :0], None
+def _no_rows(graph: Graph) -> Draw:
+    return lambda rng, relation, triples: (np.full_like(relation, len(graph.relations)), None)
 
 
 def _reliable(reliability: np.ndarray, confidence: np.ndarray, *_: np.ndarray) -> np.ndarray:
@@ -113,4 +113,4 @@ def _supported(reliability: np.ndarray, _: np.ndarray, support: np.ndarray, plai
 
 PATH_MARGIN = Term("path_margin", functools.partial(_prepare, _reliable), _path_margin)
 PATH_DISTANCE = Term("path_distance", functools.partial(_prepare, _supported), _path_distance)
-DISTANCE = Term("distance", lambda graph: _nothing, _distance)
+DISTANCE = Term("distance", _no_rows, _distance)

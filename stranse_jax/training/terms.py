@@ -70,7 +70,7 @@ def relation_prediction(count: int) -> Term:
             each = jax.vmap(scorer.score, (0, None, 0))(tile.heads, {**tile.relation, **relation}, tile.tails)
             return each if hyper.scale is None else hyper.scale * each
 
-        rivals = jax.vmap(scores, out_axes=1)(others)
+        rivals = jax.vmap(scores, out_axes=1, axis_size=len(real))(others)
         return jax.vmap(losses.softmax, (0, 0, None, None))(scores({}), rivals, jnp.asarray(real), Hyper())
 
     return Term("relation_prediction", prepare, apply)
