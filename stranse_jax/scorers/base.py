@@ -123,6 +123,11 @@ class Scorer:
         """The parameter that is an entity's own vector: `entity`, or else the first that is declared."""
         return "entity" if "entity" in self.params["entity"] else next(iter(self.params["entity"]))
 
+    @property
+    def has_vectors(self) -> bool:
+        """Whether training gives entities anything. A model that is graph evidence alone has none."""
+        return not all(param.frozen for param in self.params["entity"].values())
+
     def declaring(self, entity: Declared | None = None, relation: Declared | None = None) -> "Scorer":
         """The same function with more parameters, or with some of them declared anew."""
         given = {"entity": entity or {}, "relation": relation or {}}

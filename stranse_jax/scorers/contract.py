@@ -1,38 +1,146 @@
-"""Checking a scorer's shapes before anything is compiled."""
+"""Checking a scorer's shapes before anything is compiled. Nothing is computed, so no device starts."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import Array
 
-from stranse_jax.scorers.base import Declared, Scorer
+from stranse_jax.errors import UserError
+from stranse_jax.scorers.base import Param, Row, Scorer
+
+
+class ContractError(UserError, AssertionError):
+    """chex's error, as a user's mistake. It names the parameter or the part whose shape is wrong."""
 
 
 def check(scorer: Scorer) -> None:
-    """Raises chex's `AssertionError`, which names the parameter or the part whose shape is wrong."""
-    chex.assert_scalar_positive(len(scorer.params["entity"]), custom_message="the maps' entity parameters")
-    for part in scorer.head, scorer.tail:
-        _assert_one_shape("entity", part.entity, scorer)
-    for each in scorer.head, scorer.tail, scorer.move, scorer.compare:
-        _assert_one_shape("relation", each.relation, scorer)
-    rows: dict[str, dict[str, jax.ShapeDtypeStruct]] = {"entity": {}, "relation": {}}
-    for kind, declared in scorer.params.items():
-        for name, param in declared.items():
-            row = jax.ShapeDtypeStruct(param.shape, jnp.float32)
-            start = jax.eval_shape(lambda key, param=param: param.init(key, param.shape), jax.random.key(0))
-            for function, result in ("init", start), ("project", jax.eval_shape(param.project, row)):
-                chex.assert_shape(result, param.shape, custom_message=f"{function} of the parameter {name!r}")
-            rows["entity" if kind == "entity" else "relation"][name] = row
-    shapes = ", ".join(f"{name!r} {row.shape}" for group in rows.values() for name, row in group.items())
+    """Raises a `ContractError` unless the parts fit the parameters and give a number with a gradient."""
     try:
-        score = jax.eval_shape(scorer.score, rows["entity"], rows["relation"], rows["entity"])
+        _check_declarations(scorer)
+        entity, *others = (
+            {name: _checked_row(name, param) for name, param in declared.items()}
+            for declared in scorer.params.values()
+        )
+        relation = {name: row for rows in others for name, row in rows.items()}
+        jax.eval_shape(lambda *rows: _check_parts(scorer, *rows), entity, relation)
+    except AssertionError as error:
+        raise ContractError(str(error)) from error
+
+
+def in_one_line(error: Exception) -> str:
+    """An exception's type and the first line of its message.
+
+    >>> in_one_line(ValueError("too long\\nfor one line"))
+    'ValueError: too long'
+    """
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+
+
+def _check_declarations(scorer: Scorer) -> None:
+    entity = scorer.params["entity"]
+    _require(bool(entity), "the maps declare no parameter for entities")
+    vectors = [name for name, param in entity.items() if np.size(param.shape) == 1]
+    _require(scorer.bounded in (None, *vectors), f"bounded={scorer.bounded!r} is no vector of entities")
+    for name, param in entity.items():
+        _require(not param.shared, f"the parameter {name!r} is shared, so declare it among a relation's")
+    parts = scorer.head, scorer.tail, scorer.move, scorer.compare
+    relation = {**scorer.params["relation"], **scorer.params.get("shared", {})}
+    for final, declarations in (
+        (entity, [x.entity for x in parts[:2]]),
+        (relation, [x.relation for x in parts]),
+    ):
+        for declared in declarations:
+            for name, param in declared.items():
+                message = f"two shapes for the parameter {name!r}"
+                chex.assert_equal(param.shape, final[name].shape, custom_message=message)
+
+
+def _checked_row(name: str, param: Param) -> jax.ShapeDtypeStruct:
+    _require(bool(re.fullmatch(r"[\w.-]+", name)), f"the name {name!r} has more than letters, digits and _.-")
+    is_shape = isinstance(param.shape, tuple) and all(size > 0 for size in param.shape)
+    _require(is_shape, f"the parameter {name!r} needs a tuple of sizes above 0, not {param.shape!r}")
+    row = jax.ShapeDtypeStruct(param.shape, jnp.float32)
+    functions = {"init": lambda row: param.init(jax.random.key(0), param.shape), "project": param.project}
+    for title, function in functions.items():
+        with _blaming(f"{title} of the parameter {name!r}", {}):
+            result = jax.eval_shape(function, row)
+        chex.assert_shape(result, param.shape, custom_message=f"{title} of the parameter {name!r}")
+    with _blaming(f"squares of the parameter {name!r}", {}):
+        jax.eval_shape(lambda row: jnp.sum(param.squares(row)), row)
+    return row
+
+
+def _check_parts(scorer: Scorer, entity: Row, relation: Row) -> None:
+    """Traces one part after another, so that an error names only the parameters that went into it."""
+
+    def run(title: str, function: Callable[..., Any], *earlier: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        read = {name: shape for each in earlier for name, shape in each.items()}
+        with _blaming(title, read):
+            return function(_Noting(entity, read), _Noting(relation, read)), read
+
+    mapped, of_map = run("the head's map", scorer.head.apply)
+    tail, of_tail = run("the tail's map", scorer.tail.apply)
+    for each in mapped, tail:
+        _require(isinstance(each, jax.Array | tuple), "a map must give an array, or a tuple of arrays")
+    head, of_head = run("the move", lambda _, r: scorer.move.apply(mapped, r), of_map)
+    compare = scorer.compare
+    numbers: dict[str, Any] = {
+        "the comparison": lambda _, r: compare.apply(head, tail, r),
+        "the comparison's bulk": lambda _, r: compare.of_query(True, True)(head, tail, r),
+        "the comparison's bulk_heads": lambda _, r: compare.of_query(False, True)(tail, head, r),
+    }
+    if penalty := scorer.penalty:
+        numbers["the penalty"] = lambda _, r: jnp.asarray(penalty(mapped, r, tail))
+    for title, function in numbers.items():
+        value, read = run(title, function, of_head, of_tail)
+        message = f"{title} must give one number, from the parameters {_listed(read)}"
+        _require(isinstance(value, jax.Array), message)
+        chex.assert_shape(value, (), custom_message=message)
+    with _blaming("the score's gradient", {}):
+        jax.grad(scorer.score, (0, 1, 2))(entity, relation, entity)
+
+
+@jax.tree_util.register_pytree_node_class
+class _Noting(dict[str, Array]):
+    """A row that notes the shape of each parameter that is read. JAX takes it for a plain one."""
+
+    def __init__(self, row: Row, read: dict[str, Any]) -> None:
+        super().__init__(row)
+        self._read = read
+
+    def __getitem__(self, name: str) -> Array:
+        array = super().__getitem__(name)
+        self._read[name] = array.shape
+        return array
+
+    def tree_flatten(self) -> tuple[Iterable[Array], tuple[str, ...]]:
+        return self.values(), tuple(self)
+
+    @classmethod
+    def tree_unflatten(cls, names: tuple[str, ...], arrays: Iterable[Array]) -> Row:
+        return dict(zip(names, arrays, strict=True))
+
+
+def _listed(shapes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name!r} {shape}" for name, shape in shapes.items()) or "(none)"
+
+
+@contextlib.contextmanager
+def _blaming(title: str, read: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        yield
     except KeyError as error:
-        raise AssertionError(f"[Chex] a part reads the parameter {error}, which is not declared") from error
-    except (TypeError, ValueError) as error:
-        raise AssertionError(f"[Chex] the parts do not fit the parameters {shapes}: {error}") from error
-    chex.assert_shape(score, (), custom_message=f"the score of one triple, from the parameters {shapes}")
+        raise AssertionError(f"[Chex] {title} reads {error}, which is not declared there") from error
+    except Exception as error:
+        given = f" on the parameters {_listed(read)}" if read else ""
+        raise AssertionError(f"[Chex] {title} fails{given}: {in_one_line(error)}") from error
 
 
-def _assert_one_shape(kind: str, declared: Declared, scorer: Scorer) -> None:
-    for name, param in declared.items():
-        final = scorer.params["shared" if param.shared and kind != "entity" else kind][name]
-        chex.assert_equal(param.shape, final.shape, custom_message=f"two shapes for the parameter {name!r}")
+def _require(condition: bool, message: str) -> None:
+    chex.assert_equal(condition, True, custom_message=message, include_default_message=False)

@@ -15,7 +15,9 @@ LEAST_VARIANCE, MOST_VARIANCE = 0.05, 5.0
 
 
 def variance(dim: int) -> Param:
-    return Param((dim,), params.filled(0.5), lambda row: jnp.clip(row, LEAST_VARIANCE, MOST_VARIANCE))
+    """Clipped, and free of the penalties on size."""
+    clip = functools.partial(jnp.clip, min=LEAST_VARIANCE, max=MOST_VARIANCE)
+    return Param((dim,), params.filled(0.5), clip, squares=jnp.zeros_like)
 
 
 def divergence(dim: int) -> Comparison:

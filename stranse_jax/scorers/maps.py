@@ -67,8 +67,11 @@ def rotation(dim: int) -> Move:
     def apply(x: Array, relation: Row) -> Array:
         return complex_product(x, jnp.concatenate([jnp.cos(relation["angles"]), jnp.sin(relation["angles"])]))
 
-    angles = Param((dim,), lambda key, shape: jax.random.uniform(key, shape, minval=-jnp.pi, maxval=jnp.pi))
-    return Move(apply, {"angles": angles})
+    def anywhere(key: Array, shape: tuple[int, ...]) -> Array:
+        return jax.random.uniform(key, shape, minval=-jnp.pi, maxval=jnp.pi)
+
+    # One rotation is as large as another, so no penalty falls on angles.
+    return Move(apply, {"angles": Param((dim,), anywhere, squares=jnp.zeros_like)})
 
 
 def complex_product(a: Array, b: Array) -> Array:

@@ -66,31 +66,34 @@ def matrix(dim: int, rows: int | None = None) -> Param:
 
 
 def of_module(
-    module: Any, *example: Array, shared: bool = True
+    module: Any, *shapes: tuple[int, ...], shared: bool = True
 ) -> tuple[dict[str, Param], Callable[..., Any]]:
     """A Flax linen module's parameters, to declare among a relation's, and `apply(relation, *inputs)`.
 
     Args:
-        example: Inputs of the shapes that the module will get for one triple.
+        shapes: Those of the inputs that the module will get for one triple.
         shared: One module serves all relations. Otherwise each has its own.
     """
     from flax import traverse_util
 
     def fresh(key: Array) -> dict[str, Array]:
-        return traverse_util.flatten_dict(module.init(key, *example)["params"], sep=".")
+        return traverse_util.flatten_dict(module.init(key, *map(jnp.zeros, shapes))["params"], sep=".")
 
     def init(name: str, key: Array, shape: tuple[int, ...]) -> Array:
         return fresh(key)[name]
 
-    prefix, shapes = f"{module.name or type(module).__name__}.", jax.eval_shape(fresh, jax.random.key(0))
+    prefix, blank = (
+        f"{module.name or type(module).__name__}.",
+        jax.eval_shape(lambda: fresh(jax.random.key(0))),
+    )
 
     def apply(relation: Row, *inputs: Array) -> Any:
-        own = traverse_util.unflatten_dict({name: relation[prefix + name] for name in shapes}, sep=".")
+        own = traverse_util.unflatten_dict({name: relation[prefix + name] for name in blank}, sep=".")
         return module.apply({"params": own}, *inputs)
 
     declared = {
         prefix + name: Param(x.shape, functools.partial(init, name), shared=shared)
-        for name, x in shapes.items()
+        for name, x in blank.items()
     }
     return declared, apply
 
