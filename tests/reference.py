@@ -1,9 +1,12 @@
 """The paper's definitions in float64 NumPy, one triple at a time, and small graphs to try them on."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 
 from stranse_jax.description import build
+from stranse_jax.experiment.recipes import get_config
 from stranse_jax.graph.arrow import text_array
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import distinct
@@ -11,11 +14,18 @@ from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.scorers import models
 
 MODELS = ("stranse", "transe")
-"""Those that are defined here."""
+"""Those whose gradients are derived here."""
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def scorer(name, **options):
     return build(models.MODELS[name], **options)
+
+
+def example(name):
+    """The function that an example's config file sets as its scorer."""
+    return get_config(EXAMPLES / f"{name}.py").scorer
 
 
 def graph_of(entities, relations, train, valid=(), test=()):
@@ -44,6 +54,25 @@ def random_params(scorer, graph, seed=0):
             table = np.eye(param.shape[0]) + 0.5 * noise if len(param.shape) == 2 else ball(noise)
             params[kind][name] = table.astype(np.float32)
     return params
+
+
+def any_params(scorer, graph, seed=0, reciprocal=False):
+    """For any scorer: values with no symmetry to hide a mistake, and outside most constraints."""
+    rng, declared = np.random.default_rng(seed), dict(scorer.params)
+    if reciprocal:
+        declared["inverse"] = declared["relation"]
+    rows = {"entity": (len(graph.entities),), "shared": ()}
+
+    def draw(kind, name, param):
+        shape = (*rows.get(kind, (len(graph.relations),)), *param.shape)
+        if name.startswith("evidence_path"):
+            return np.zeros(shape)
+        return rng.uniform(0.1, 2, shape) if name.endswith("variance") else rng.normal(0, 0.6, shape)
+
+    return {
+        kind: {name: draw(kind, name, param).astype(np.float32) for name, param in group.items()}
+        for kind, group in declared.items()
+    }
 
 
 def float64(params):

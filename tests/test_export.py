@@ -11,15 +11,17 @@ import reference
 from gensim.models import KeyedVectors
 from hypothesis import strategies
 
+from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.formats import authors, vector_text, word2vec
 from stranse_jax.model.model import Model
-from stranse_jax.scorers import models
+from stranse_jax.scorers import models, params
 from stranse_jax.scorers.base import Move
 
 FILES, FOLDERS = ["npz", "parquet", "word2vec"], ["projector", "authors"]
+EVERYTHING = {"reciprocal": True, "evidence": ["own", "links", "nodes", "paths"]}
 AWKWARD = strategies.sampled_from(' \t\n\r\x00\x1c\x85\xa0\u2028\u3000\ufeff%20"\\,#🙂')
 TEXTS = strategies.lists(AWKWARD | strategies.integers(0, 0xD7FF).map(chr), max_size=6).map("".join)
 LABELS = TEXTS.map(str.strip).filter(lambda text: text and not text.endswith("\0"))
@@ -35,11 +37,11 @@ def build(labels=("a", "b c", "d"), names=None, scorer="stranse"):
     def draw(*shape):
         return (rng.normal(size=shape) * 10.0 ** rng.integers(-42, 30, shape)).astype(np.float32)
 
-    params = {
+    arrays = {
         kind: {name: draw(sizes[kind], *param.shape) for name, param in declared.items()}
         for kind, declared in reference.scorer(scorer, dim=3).params.items()
     }
-    return Model({"name": scorer, "options": {"dim": 3}}, params, graph)
+    return Model({"name": scorer, "options": {"dim": 3}}, arrays, graph)
 
 
 def cells(path):
@@ -146,16 +148,12 @@ def test_text_is_written_and_read_in_batches(tmp_path, monkeypatch):
     np.testing.assert_array_equal(vectors, np.asarray(model.params["entity"]["entity"])[[7, 49]])
 
 
-def test_another_scorer_goes_to_every_format_but_the_authors(tmp_path, monkeypatch):
-    def se(dim):
-        return dataclasses.replace(models.stranse(dim), move=Move())
-
-    monkeypatch.setitem(reference.MODELS, "no_translation", se)
-    model = build(scorer="no_translation")
+def test_another_scorer_goes_to_every_format_but_the_authors(tmp_path):
+    model = build(scorer="se")
     for format in *FILES, "projector":
         model.export(tmp_path / format, format)
         assert read_back(tmp_path / format, format)[0] == ["a", "b c", "d"]
-    with pytest.raises(UserError, match="TransE or STransE, not no_translation"):
+    with pytest.raises(UserError, match="TransE or STransE, not se"):
         model.export(tmp_path / "authors", "authors")
 
 
@@ -217,3 +215,119 @@ def test_a_failed_write_leaves_the_earlier_folder_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         build(["x", "y"]).export(tmp_path, "authors")
     assert contents(tmp_path) == before
+
+
+def any_model(name, custom=None, **added):
+    """A model of any kind on a graph of four entities and two relations."""
+    graph = reference.graph_of(4, 2, [(0, 0, 1), (2, 1, 3)])
+    options = options_of(custom or models.MODELS[name], {"dim": 3, "norm": 2}, {})
+    description = {"name": name, "options": options, **added, **({"custom": True} if custom else {})}
+    scorer = scorer_of(description, graph, custom)
+    arrays = reference.any_params(scorer, graph, reciprocal=added.get("reciprocal", False))
+    return Model(description, arrays, graph, custom=custom)
+
+
+def assert_held(model, folder, name_of):
+    """Every parameter is in both formats, under the name that `name_of(kind, name)` gives."""
+    for format in "npz", "parquet":
+        model.export(folder / format, format)
+    arrays, rows = np.load(folder / "npz"), pyarrow.parquet.read_table(folder / "parquet").to_pylist()
+    assert json.loads(arrays["description"].item()) == model.description
+    for kind, group in model.params.items():
+        own = [row for row in rows if row["kind"] == {"inverse": "relation"}.get(kind, kind)]
+        for name, expected in group.items():
+            column = [row[name_of(kind, name)] for row in own]
+            np.testing.assert_array_equal(arrays[name_of(kind, name)], expected, strict=True)
+            np.testing.assert_array_equal(column, expected[None] if kind == "shared" else expected)
+    return arrays, rows
+
+
+@pytest.mark.parametrize("added", [{}, EVERYTHING], ids=["plain", "with everything"])
+@pytest.mark.parametrize("name", models.MODELS)
+def test_npz_and_parquet_hold_every_parameter_of_every_model(tmp_path, name, added):
+    model = any_model(name, **added)
+    arrays, _ = assert_held(model, tmp_path, lambda kind, own: f"inverse_{own}" if kind == "inverse" else own)
+    assert all(arrays[option] == value for option, value in model.description["options"].items())
+
+
+def test_names_that_clash_get_their_kind(tmp_path):
+    def clashing(dim, file=7, entity_labels=8):
+        def named(*names):
+            return dict.fromkeys(names, params.vector(dim))
+
+        relation = named("entity", "label", "dim", "inverse_translation", "relation_label", "trained")
+        relation["allow_pickle"] = params.zeros(shared=True)
+        return models.transe(dim).declaring(named("labels", "trained"), relation)
+
+    renamed = {
+        ("entity", "entity"): "entity_entity",
+        ("entity", "trained"): "entity_entity_trained",
+        ("relation", "entity"): "relation_entity",
+        ("relation", "trained"): "relation_relation_trained",
+        ("relation", "label"): "relation_relation_label",
+        ("relation", "dim"): "relation_dim",
+        ("relation", "inverse_translation"): "relation_inverse_translation",
+        ("inverse", "translation"): "inverse_inverse_inverse_translation",
+        ("shared", "allow_pickle"): "shared_allow_pickle",
+    }
+    model = any_model("clashing", clashing, reciprocal=True)
+    arrays, rows = assert_held(
+        model, tmp_path, lambda kind, own: renamed.get((kind, own), "inverse_" * (kind == "inverse") + own)
+    )
+    assert [arrays[name] for name in ("dim", "option_file", "option_entity_labels")] == [3, 7, 8]
+    assert (
+        arrays["entity_labels"].tolist()
+        == [row["label"] for row in rows[:4]]
+        == [f"e000{i}" for i in range(4)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("ctransr", "entity translation inverse_translation"),
+        (
+            "tatec",
+            "entity entity_three_way head_weights tail_weights inverse_head_weights inverse_tail_weights",
+        ),
+        ("unstructured", "entity"),
+    ],
+)
+def test_the_projector_leaves_out_evidence_and_what_is_frozen_or_shared(tmp_path, name, shown):
+    any_model(name, **EVERYTHING).export(tmp_path, "projector")
+    quoted = (tmp_path / "projector_config.pbtxt").read_text().split('"')[1::2]
+    assert quoted[::3] == shown.split()
+    for tensor, metadata in zip(quoted[1::3], quoted[2::3], strict=True):
+        assert len(cells(tmp_path / tensor)) == len(cells(tmp_path / metadata)) - 1
+
+
+@pytest.mark.parametrize("format", ["word2vec", "projector"])
+def test_a_model_without_vectors_is_refused_by_the_formats_for_vectors(tmp_path, format):
+    with pytest.raises(UserError, match=r"node_link_feat has no vectors.*npz"):
+        any_model("node_link_feat", evidence=["links"]).export(tmp_path / "out", format)
+    assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("added", [{}, {"reciprocal": True}, {"evidence": ["links"]}, EVERYTHING], ids=str)
+@pytest.mark.parametrize(
+    ("name", "prefix"), [("stranse", "STransE"), ("transe", "TransE"), ("ptranse", "TransE")]
+)
+@pytest.mark.parametrize("format", ["npz", "authors"])
+def test_vectors_that_do_not_give_the_scores_go_out_with_a_warning(
+    tmp_path, log, format, name, prefix, added
+):
+    model, path = any_model(name, **added), tmp_path / "out"
+    model.export(path, format)
+    assert ("the vectors alone do not give its scores" in log.text) == bool(added)
+    file = path / f"{prefix}.s3.l1_0.relation2vec"
+    found = np.load(path)["translation"] if format == "npz" else np.loadtxt(file, np.float32)
+    np.testing.assert_array_equal(found, model.params["relation"]["translation"])
+
+
+def test_the_authors_files_refuse_another_function_of_transes_parameters(tmp_path):
+    def backward(dim):
+        scorer = models.transe(dim)
+        return dataclasses.replace(scorer, move=Move(lambda x, r: x - r["translation"], scorer.move.relation))
+
+    with pytest.raises(UserError, match="TransE or STransE, not backward"):
+        any_model("backward", backward).export(tmp_path, "authors")

@@ -11,13 +11,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 import pytest
+import reference
 
 import stranse_jax
+from stranse_jax.description import options_of, scorer_of
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.trained import Calibration
 from stranse_jax.model.verdict import verdict
 from stranse_jax.report import charts, entity_map, examples, quality
+from stranse_jax.scorers.models import MODELS
 
 AWKWARD = ["<script>alert(1)</script>", "\"><img src=x onerror='1'>", "&amp;", "{{ 7*7 }}", "</title></svg>"]
 
@@ -205,3 +208,20 @@ def test_labels_neither_overlap_nor_leave_the_map():
     assert all(0 <= label.left <= entity_map.SIZE - label.width for label in labels)
     for a, b in itertools.combinations(labels, 2):
         assert abs(a.point[1] - b.point[1]) > 24 or abs(a.left - b.left) > a.width
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_has_a_page_and_only_those_with_vectors_a_map(name, tmp_path, monkeypatch):
+    """The examples compile a ranker, so only the model that is least like the others has them."""
+    graph = reference.random_graph(entities=7, triples=70)
+    options = options_of(MODELS[name], {"dim": 2, "norm": 1}, {})
+    description = {"name": name, "options": options, "reciprocal": True, "evidence": ["own", "links"]}
+    params = reference.any_params(scorer_of(description, graph), graph, reciprocal=True)
+    if name != "node_link_feat":
+        monkeypatch.setattr(examples, "questions", lambda *_: [])
+        monkeypatch.setattr(examples, "new_facts", lambda *_: [])
+    stranse_jax.Model(description, params, graph).save(tmp_path)
+    page = report(tmp_path)
+    assert f"<b>{name} with reciprocal relations and graph evidence (own, links)</b>" in page.source
+    assert ("has no vectors" if name == "node_link_feat" else "7 of 7 entities") in page["map"]
+    assert ("The true answer" in page["examples"]) == (name == "node_link_feat")

@@ -1,16 +1,20 @@
 import gzip
 
+import jax
 import numpy as np
 import pytest
+import reference
 from gensim.models import KeyedVectors
 
 import stranse_jax
+from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.experiment import choices, stages
 from stranse_jax.experiment.recipes import get_config
 from stranse_jax.experiment.start import starting_params
 from stranse_jax.graph.load import load_graph
 from stranse_jax.model.model import Model
+from stranse_jax.scorers.models import MODELS
 
 
 def graph_of(train, test=(), names=None):
@@ -192,3 +196,41 @@ def test_a_wrong_size_or_path_is_named(workdir, graph, tmp_path):
         start(tmp_path, graph)
     with pytest.raises(UserError, match="no such file"):
         start(tmp_path / "missing", graph)
+
+
+def saved(folder, graph, name, dim=2, **added):
+    description = {"name": name, "options": options_of(MODELS[name], {"dim": dim, "norm": 1}, {}), **added}
+    params = reference.any_params(
+        scorer_of(description, graph), graph, reciprocal=added.get("reciprocal", False)
+    )
+    Model(description, jax.tree.map(lambda x: x / 10 * (name != "node_link_feat"), params), graph).save(
+        folder
+    )
+    return stranse_jax.load(folder)
+
+
+def test_shared_and_inverse_parameters_come_along_and_evidence_starts_anew(tmp_path, graph, log):
+    old = saved(tmp_path, graph, "tatec", reciprocal=True, evidence=["own"])
+    settings = {"model": "tatec", "warm_start.epochs": 0, "pretrain_epochs": 0, "evidence.own": True}
+    params = start(tmp_path, graph, reciprocal=True, **settings)
+    assert params.keys() == {"entity", "relation", "inverse", "shared"}
+    for kind, arrays in params.items():
+        for name, table in arrays.items():
+            np.testing.assert_allclose(table, old.params[kind][name] * (name != "evidence_own"), rtol=1e-6)
+    assert "inverse" not in start(tmp_path, graph, **settings)
+    assert "has reciprocal relations, which this model lacks" in log.text
+
+
+@pytest.mark.parametrize(
+    ("name", "dim", "settings", "cause"),
+    [
+        ("complex", 3, {"model": "rotate"}, "size 6, not 4; set --config.dim=3"),
+        ("transe", 3, {"model": "complex"}, "size 3, not 4; set a model with real vectors"),
+        ("ntn", 2, {"model": "ntn", "options.slices": 3}, "size 4, not 3; set the model's options"),
+        ("node_link_feat", 2, {}, "node_link_feat has no vectors to start from"),
+    ],
+)
+def test_a_source_of_another_shape_gets_advice_that_works(tmp_path, graph, name, dim, settings, cause):
+    saved(tmp_path, graph, name, dim)
+    with pytest.raises(UserError, match=cause):
+        start(tmp_path, graph, **settings)

@@ -50,6 +50,8 @@ def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Param
     _check_tables(found, first, last)
     _report(found, last, graph)
     params = stages[0].fresh(graph)
+    if "inverse" in found.tables and "inverse" not in params:
+        log.warning("%s has reciprocal relations, which this model lacks, so they are left out", found.path)
     for kind in found.tables.keys() & params.keys():
         for name in found.tables[kind].keys() & params[kind].keys():
             table = found.tables[kind][name]
@@ -114,6 +116,8 @@ def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
 def _from_model(path: Path, graph: Graph) -> _Source:
     """Graph evidence is left out: its weights go by the ids of the old graph."""
     (index, params, old), rows = storage.read(path), {}
+    if not any(np.any(table) for table in params["entity"].values()):
+        raise UserError(f"--config.start_from={path}: {index['scorer']['name']} has no vectors to start from")
     for kind, theirs, ours, is_trained in (
         ("entity", old.entities, graph.entities, old.trained_entities()),
         ("relation", old.relations, graph.relations, old.trained_relations()),
@@ -139,7 +143,7 @@ def _from_authors(path: Path, graph: Graph) -> _Source:
 def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
     """One factor brings all vectors into the unit ball. Projecting each would change their distances."""
     file, name = word2vec.open_vectors(path), scorer.main
-    _check_shape(path, name, (file.size,), scorer.params["entity"][name].shape)
+    _check_shape(path, "entity", name, (file.size,), scorer)
     ids, vectors = word_means.entity_vectors(file, graph.entities)
     longest = np.sqrt(np.square(vectors, dtype=float).sum(axis=1).max(initial=1))
     rows = np.full(len(graph.entities), -1)
@@ -149,11 +153,9 @@ def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
 
 def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
     for kind in sorted(source.tables.keys() - {"inverse"}):
-        for name, table in sorted(source.tables[kind].items()):
+        for name, table in sorted(source.tables[kind].items(), key=lambda item: item[0] != first.main):
             if name in first.params.get(kind, {}):
-                _check_shape(
-                    source.path, name, table.shape[kind != "shared" :], first.params[kind][name].shape
-                )
+                _check_shape(source.path, kind, name, table.shape[kind != "shared" :], first)
             elif name in last.params.get(kind, {}):
                 raise UserError(
                     f"{source.path} has {name}, which the warm start would throw away; "
@@ -163,11 +165,16 @@ def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
                 log.warning("%s has %s, which this model lacks, so it is left out", source.path, name)
 
 
-def _check_shape(path: Path, name: str, given: tuple[int, ...], needed: tuple[int, ...]) -> None:
-    if given != needed:
-        sizes = [" × ".join(map(str, shape)) for shape in (given, needed)]
-        advice = f"--config.dim={given[-1]}" if given else "--config.dim"
-        raise UserError(f"{path} has {name} rows of size {sizes[0]}, not {sizes[1]}; set {advice}")
+def _check_shape(path: Path, kind: str, name: str, given: tuple[int, ...], scorer: Scorer) -> None:
+    if given == (param := scorer.params[kind][name]).shape:
+        return
+    sizes = [" × ".join(map(str, shape)) for shape in (given, param.shape)]
+    advice = "the model's options as they were for that one"
+    if (kind, name) == ("entity", scorer.main) and len(given) == len(param.shape) == 1:
+        # A complex vector has two numbers for each of its `dim` coordinates.
+        dim, rest = divmod(given[0], param.shape[0] // len(param.squares(jax.numpy.zeros(param.shape))))
+        advice = "a model with real vectors" if rest else f"--config.dim={dim}"
+    raise UserError(f"{path} has {name} rows of size {sizes[0]}, not {sizes[1]}; set {advice}")
 
 
 def _report(source: _Source, scorer: Scorer, graph: Graph) -> None:

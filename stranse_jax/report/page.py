@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from stranse_jax.configs.default import HELP
+from stranse_jax.description import in_words
 from stranse_jax.evaluation.metrics import HITS
 from stranse_jax.experiment import folder
 from stranse_jax.experiment.recipes import flatten
@@ -56,6 +57,7 @@ def _contents(model: Model, workdir: Path) -> dict[str, Any]:
     return {
         "title": workdir.resolve().name,
         "model": model,
+        "name": in_words(model.description),
         "split": split,
         "metrics": metrics,
         "verdict": metrics and verdict(metrics).splitlines(),
@@ -64,7 +66,7 @@ def _contents(model: Model, workdir: Path) -> dict[str, Any]:
         "validation": charts.validation(history or []),
         "relations": metrics and quality.relations(model, metrics),
         "reliability": quality.reliability(model),
-        "map": entity_map.draw(model),
+        "map": entity_map.draw(model) if model.scorer.has_vectors else None,
         "questions": split and examples.questions(model, split),
         "new_facts": examples.new_facts(model),
         "config": config and flatten(config),

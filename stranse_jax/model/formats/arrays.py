@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
+from stranse_jax.model.formats.naming import exported_names, exported_options
 from stranse_jax.model.formats.vector_text import lists
 from stranse_jax.model.trained import Trained
 
@@ -19,10 +20,10 @@ _MOST_PADDING = 20
 
 
 def write_npz(model: Trained, file: BinaryIO) -> None:
-    """The scorer's options, each parameter, and the labels, as arrays that need no pickle."""
-    arrays: dict[str, Any] = dict(model.description["options"])
+    """The scorer's description and options, each parameter, and the labels, as arrays that need no pickle."""
+    arrays: dict[str, Any] = {**exported_options(model), "description": json.dumps(model.description)}
+    arrays |= _tables(model, *model.params)
     for words in model.graph.entities, model.graph.relations:
-        arrays |= _tables(model, words.kind)
         arrays[f"{words.kind}_trained"] = model.is_trained[words.kind]
         for part, texts in ("labels", words.labels), ("names", words.names):
             if texts is not None:
@@ -36,15 +37,17 @@ def is_npz_export(path: Path) -> bool:
 
 
 def write_parquet(model: Trained, file: BinaryIO) -> None:
-    """A row for each entity, then for each relation. A parameter is null in the rows of the other kind."""
+    """A row for each entity, for each relation, and for what is shared. Other kinds' parameters are null."""
     import pyarrow.parquet
 
     parts = []
-    for words in model.graph.entities, model.graph.relations:
+    for words, kinds in (model.graph.entities, ["entity"]), (model.graph.relations, ["relation", "inverse"]):
         names = {} if words.names is None else {"name": words.names}
-        tables = {name: lists(table) for name, table in _tables(model, words.kind).items()}
+        tables = {name: lists(table) for name, table in _tables(model, *kinds).items()}
         kind, trained = pa.repeat(words.kind, len(words)), model.is_trained[words.kind]
         parts.append(pa.table({"kind": kind, "label": words.labels, **names, "trained": trained, **tables}))
+    if shared := {name: lists(array[None]) for name, array in _tables(model, "shared").items()}:
+        parts.append(pa.table({"kind": ["shared"], **shared}))
     table = pa.concat_tables(parts, promote_options="permissive")
     pyarrow.parquet.write_table(table.replace_schema_metadata({_MARK: json.dumps(model.description)}), file)
 
@@ -55,14 +58,10 @@ def is_parquet_export(path: Path) -> bool:
     return _MARK in (pyarrow.parquet.read_schema(path).metadata or {})
 
 
-def _tables(model: Trained, kind: str) -> dict[str, np.ndarray]:
-    """Each parameter under its name, after its kind where entities and relations both use the name."""
-    declared = model.scorer.params
-    shared = declared["entity"].keys() & declared["relation"].keys()
-    return {
-        f"{kind}_{name}" if name in shared else name: np.asarray(model.params[kind][name])
-        for name in declared[kind]
-    }
+def _tables(model: Trained, *kinds: str) -> dict[str, np.ndarray]:
+    """The parameters of these kinds, under their exported names."""
+    names = exported_names(model)
+    return {new: np.asarray(model.params[kind][old]) for (kind, old), new in names.items() if kind in kinds}
 
 
 def _fixed_width(texts: pa.Array, what: str) -> np.ndarray:

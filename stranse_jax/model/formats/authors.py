@@ -1,6 +1,5 @@
 """The files of the STransE authors' program. It computes `e · W`, so its matrices are ours transposed."""
 
-import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +17,7 @@ from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.formats.escaping import escape
 from stranse_jax.model.formats.vector_text import NumberFile, first_lines, lines, number_lines
 from stranse_jax.model.trained import Trained
+from stranse_jax.scorers import models
 from stranse_jax.scorers.comparisons import distance
 
 OUTPUT, INIT = ".entity2vec", "entity2vec.init"
@@ -46,15 +46,11 @@ def files(model: Trained) -> dict[str, Iterable[bytes]]:
 
 def _prefix(model: Trained) -> str:
     """The program's way of naming a model, its size and its norm. It has two models."""
-    declared = {name: param.shape for group in model.scorer.params.values() for name, param in group.items()}
-    size = math.prod(declared.get("entity", ()))
-    transe = dict.fromkeys(_VECTORS.values(), (size,))
-    stranse = transe | dict.fromkeys(_MATRICES, (size, size))
-    if declared not in (transe, stranse) or model.scorer.compare not in (distance(1), distance(2)):
-        raise UserError(
-            f"the authors' files hold TransE or STransE, not {model.description['name']}; use --format=npz"
-        )
-    name = "STransE" if declared == stranse else "TransE"
+    own = model.description["name"]
+    builder = None if model.description.get("custom") else models.MODELS[own]
+    if builder not in (models.transe, models.stranse):
+        raise UserError(f"the authors' files hold TransE or STransE, not {own}; use --format=npz")
+    name, size = "STransE" if builder is models.stranse else "TransE", model.description["options"]["dim"]
     return f"{name}.s{size}.l1_{int(model.scorer.compare == distance(1))}"
 
 

@@ -6,24 +6,27 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from stranse_jax.evidence import weights
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.formats.escaping import escape
+from stranse_jax.model.formats.naming import exported_names
 from stranse_jax.model.formats.vector_text import lines, number_lines
 from stranse_jax.model.trained import Trained
 
 
 def files(model: Trained) -> dict[str, Iterable[bytes]]:
-    """An embedding for each parameter that is a vector, with the labels of its rows."""
+    """An embedding for each vector that the scorer learns, with the labels of its rows."""
     contents: dict[str, Iterable[bytes]] = {}
-    embeddings = []
     for words in model.graph.entities, model.graph.relations:
-        metadata = f"{words.kind}_metadata.tsv"
-        contents[metadata] = _metadata(words, model.is_trained[words.kind])
-        for name, param in model.scorer.params[words.kind].items():
-            if len(param.shape) == 1:
-                tensor = f"{words.kind}.{name}.tsv"
-                contents[tensor] = number_lines(np.asarray(model.params[words.kind][name]))
-                embeddings.append(_embedding(tensor_name=name, tensor_path=tensor, metadata_path=metadata))
+        contents[f"{words.kind}_metadata.tsv"] = _metadata(words, model.is_trained[words.kind])
+    embeddings = []
+    for (kind, name), title in exported_names(model).items():
+        rows = "relation" if kind == "inverse" else kind
+        param = model.scorer.params[rows][name]
+        if len(param.shape) == 1 and not (param.shared or param.frozen or weights.is_used([name])):
+            tensor, metadata = f"{kind}.{name}.tsv", f"{rows}_metadata.tsv"
+            contents[tensor] = number_lines(np.asarray(model.params[kind][name]))
+            embeddings.append(_embedding(tensor_name=title, tensor_path=tensor, metadata_path=metadata))
     return {**contents, "projector_config.pbtxt": embeddings}
 
 
