@@ -14,7 +14,7 @@ HELP = {
     "evidence.links": "Add learnt weights for the training links between an anchor and a candidate.",
     "evidence.nodes": "Add a learnt bias for each relation and entity, on each side.",
     "evidence.paths": "Add the training paths of up to two steps from head to tail.",
-    "evidence.composed": "Value a path by how near its translations add up to the relation's, as PTransE does.",
+    "evidence.composed": "Value a path by how near its translations add up to the relation's, as in PTransE.",
     "evidence.path_weight": "The weight of paths. 0 chooses it on validation.",
     "evidence.rate": "The learning rate of the evidence's weights.",
     "loss": "margin, logistic, adversarial, softmax or full_softmax. It is summed over a batch.",
@@ -34,6 +34,7 @@ HELP = {
     "terms.distance": "λ, the weight of a training triple's squared distance, as in RTransE.",
     "negatives": "False triples drawn for each true one.",
     "own_negative": "The query's own entity is a negative too.",
+    "own_weight": "How many negatives it counts for, in a softmax.",
     "shared.uniform": "Negatives drawn once for a whole batch, uniformly.",
     "shared.frequent": "The same, by their number of training triples.",
     "shared.tile": "The true answers of a tile's other triples are negatives too.",
@@ -89,7 +90,7 @@ def get_config() -> ConfigDict:
     config.terms = _open(relation_prediction=float, path_margin=float, path_distance=float, distance=float)
     config.terms.relation_negatives = 8
 
-    config.update(_open(negatives=int, own_negative=bool))
+    config.update(_open(negatives=int, own_negative=bool, own_weight=float))
     config.shared = _open(uniform=int, frequent=int, tile=bool, mask=bool)
     config.sampling = "even"
 

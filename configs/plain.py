@@ -10,7 +10,7 @@ def get_config() -> ConfigDict:
     config = default.get_config()
     config.update(model="stranse", dim=64, norm=1, constrained=True, reciprocal=False)
     config.update(margin=2.0, scale=1.0, squared=False, l2=0.0, n3=0.0, pull=0.0, dropout=0.0)
-    config.update(negatives=16, own_negative=False)
+    config.update(negatives=16, own_negative=False, own_weight=1.0)
     config.shared.update(uniform=0, frequent=0, tile=False, mask=False)
     config.update(optimizer="adagrad", rate=0.02, matrix_rate=0.0, schedule="constant")
     config.update(epochs=60, validate_every=5, validate_on=0, patience=0)

@@ -23,7 +23,16 @@ _CHOICES: dict[str, Collection[object]] = {
     "sampling": HEAD_RATES,
     "keep": ("best", "last"),
 }
-_POSITIVE = ("dim", "rate", "scale", "validate_every", "relation_negatives", "slices", "clusters")
+_POSITIVE = (
+    "dim",
+    "rate",
+    "scale",
+    "own_weight",
+    "validate_every",
+    "relation_negatives",
+    "slices",
+    "clusters",
+)
 
 
 def check_values(config: ConfigDict) -> None:

@@ -89,6 +89,7 @@ def _stage(
         matrix_rate=own.get("matrix_rate") or own.rate,
         evidence_rate=config.evidence.rate,
         temperature=config.temperature,
+        own_weight=config.own_weight,
         scale=None if config.scale == 1 else config.scale,
         terms={term.name: config.terms[term.name] for term in added},
         **{name: config[name] or None for name in ("l2", "n3", "dropout", "pull")},

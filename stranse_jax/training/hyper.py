@@ -10,6 +10,7 @@ class Hyper(NamedTuple):
         matrix_rate: The rate for parameters with two axes or more, if it is not `rate`.
         evidence_rate: The same for the weights of graph evidence.
         temperature: α of the self-adversarial loss.
+        own_weight: How many negatives the query's own entity counts for, in a softmax.
         scale: Multiplies scores before the loss. Within the unit ball, they are too close for a softmax.
         l2, n3: The weights of `Σ|x|²` and `Σ|x|³` over the vectors of a training triple.
         dropout: The share of the coordinates of an anchor, and of its query, that are zeroed.
@@ -23,6 +24,7 @@ class Hyper(NamedTuple):
     matrix_rate: Any = None
     evidence_rate: Any = None
     temperature: Any = 1.0
+    own_weight: Any = 1.0
     scale: Any = None
     l2: Any = None
     n3: Any = None

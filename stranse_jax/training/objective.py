@@ -154,6 +154,8 @@ class Objective:
             scores *= hyper.scale
         if tile.pool is not None and self.loss.weighted:
             scores += jnp.pad(tile.extras["log_weights"], (own, 0))[None]
+        if self.corruption.own and self.loss.weighted:
+            scores += jnp.where(jnp.arange(scores.shape[1]) == own - 1, jnp.log(hyper.own_weight), 0.0)[None]
         return jax.vmap(self.loss.apply, (0, 0, 0, None))(scores[:, 0], scores[:, 1:], real[:, 1:], hyper)
 
     def _penalty(
