@@ -81,7 +81,9 @@ def test_labels_and_numbers_come_back_exactly(tmp_path_factory, format, labels):
     np.testing.assert_array_equal(vectors, model.params["entity"]["entity"])
 
 
-def test_the_npz_gives_the_scores_by_the_documented_formula(stranse, workdir, model, tmp_path):
+def test_the_npz_gives_the_scores_by_the_documented_formula(stranse, tmp_path):
+    model, workdir = any_model("stranse"), tmp_path / "run"
+    model.save(workdir)
     assert stranse("export", f"--workdir={workdir}", f"--out={tmp_path / 'model.npz'}").status == 0
     arrays = np.load(tmp_path / "model.npz")
     h, r, t = model.graph.train[0]

@@ -11,7 +11,7 @@ from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.experiment import choices, stages
 from stranse_jax.experiment.recipes import get_config
-from stranse_jax.experiment.start import starting_params
+from stranse_jax.experiment.start import settings_of, starting_params
 from stranse_jax.graph.load import load_graph
 from stranse_jax.model.model import Model
 from stranse_jax.scorers.models import MODELS
@@ -66,10 +66,10 @@ def test_no_source_is_no_start(graph):
     assert starting_params("", plan(graph), graph) is None
 
 
-def test_the_authors_folder_imports_with_the_same_scores(stranse, model, tmp_path):
-    folder, run = tmp_path / "authors", tmp_path / "run"
+def test_the_authors_folder_imports_with_the_same_scores(stranse, cities, tmp_path):
+    model, folder, run = random_model(load_graph(cities)), tmp_path / "authors", tmp_path / "run"
     model.export(folder, "authors")
-    flags = [f"--config.start_from={folder}", "--config.epochs=0", "--config.dim=16"]
+    flags = ["--config=plain", f"--config.start_from={folder}", "--config.epochs=0", "--config.dim=2"]
     assert stranse("train", f"--data={folder}", f"--workdir={run}", *flags).status == 0
     scores = stranse_jax.load(run).score(folder / "test.txt")["score"].to_pylist()
     triples = [
@@ -162,6 +162,7 @@ def test_the_authors_last_epoch_is_read_unless_a_file_is_named(theirs, graph, lo
     assert by_label(params, graph)["a"] == [0.5, 0]
     assert params["relation"]["head_matrix"].tolist() == [[[1, 3], [2, 4]]]
     assert "--config.norm=2" in log.text
+    assert settings_of(str(theirs)) == {"norm": 2, "reciprocal": False}
     assert by_label(start(next(theirs.glob("*.e9.entity2vec")), graph), graph)["a"] == [0.25, 0]
 
 

@@ -70,7 +70,8 @@ def settings_of(source: str) -> dict[str, Any]:
     if not source:
         return {}
     if not storage.find(path := Path(source).expanduser()):
-        return {"norm": 1}
+        vectors = authors.find(path)
+        return {"norm": authors.norm(vectors) or 1, "reciprocal": False} if vectors else {"norm": 1}
     model = storage.read_index(path)["scorer"]
     shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
     return shape | {
