@@ -154,7 +154,7 @@ def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
 
 def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
     for kind in sorted(source.tables.keys() - {"inverse"}):
-        for name, table in sorted(source.tables[kind].items(), key=lambda item: item[0] != first.main):
+        for name, table in sorted(source.tables[kind].items(), key=lambda x: (x[0] != first.main, x[0])):
             if name in first.params.get(kind, {}):
                 _check_shape(source.path, kind, name, table.shape[kind != "shared" :], first)
             elif name in last.params.get(kind, {}):
