@@ -58,10 +58,15 @@ class Map:
 
 @dataclasses.dataclass(frozen=True)
 class Move:
-    """Moves a mapped head to where its tail should be: `apply(mapped, relation)`."""
+    """Moves a mapped head to where its tail should be: `apply(mapped, relation)`.
+
+    Attributes:
+        back: For a move that adds something, subtracts it. One tail can then move in place of many heads.
+    """
 
     apply: Callable[[Mapped, Row], Mapped] = lambda mapped, relation: mapped
     relation: Declared = dataclasses.field(default_factory=dict)
+    back: Callable[[Mapped, Row], Mapped] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Comparison:
         bulk_heads: The same for many heads and one tail, where `bulk` does not serve both.
         by_coordinate: `bulk` reads one coordinate at a time, and wants candidates laid out for that. It is
             for ranking only, since its gradient is slow.
+        is_distance: The result depends on `head − tail` alone, and not on its sign.
     """
 
     apply: Callable[[Mapped, Mapped, Row], Array]
@@ -80,10 +86,11 @@ class Comparison:
     bulk_heads: Callable[[Mapped, Mapped, Row], Array] | None = None
     by_coordinate: bool = False
     relation: Declared = dataclasses.field(default_factory=dict)
+    is_distance: bool = False
 
     def of_query(self, tails: bool, fast: bool) -> Callable[[Mapped, Mapped, Row], Array]:
         """The comparison as a function of a query, a candidate and the relation."""
-        if tails:
+        if tails or self.is_distance:  # With the query first, products come out in the order wanted.
             return (fast and self.bulk) or self.apply
         compare = (fast and (self.bulk_heads or self.bulk)) or self.apply
         return lambda query, candidate, relation: compare(candidate, query, relation)

@@ -21,7 +21,8 @@ def distance(norm: int) -> Comparison:
     >>> float(distance(1).apply(a, b, {})), float(distance(2).apply(a, b, {}))
     (-7.0, -5.0)
     """
-    return {1: Comparison(_l1, _l1_unrolled, by_coordinate=True), 2: Comparison(_l2, _l2_by_product)}[norm]
+    apply, bulk = {1: (_l1, _l1_unrolled), 2: (_l2, _l2_by_product)}[norm]
+    return Comparison(apply, bulk, by_coordinate=norm == 1, is_distance=True)
 
 
 def moduli() -> Comparison:

@@ -58,7 +58,11 @@ def rank_one(dim: int, out: int) -> Map:
 
 def translation(dim: int) -> Move:
     """`x + r`, with a vector `r` per relation."""
-    return Move(lambda x, relation: x + relation["translation"], {"translation": params.vector(dim)})
+    return Move(
+        lambda x, relation: x + relation["translation"],
+        {"translation": params.vector(dim)},
+        back=lambda x, relation: x - relation["translation"],
+    )
 
 
 def rotation(dim: int) -> Move:

@@ -93,10 +93,8 @@ class Objective:
         map_answers = jax.vmap(lambda row: answer_map.apply(row, relation))
         answers = jax.vmap(map_answers)(rows.answers)
         true = _column(answers)
-        pool = None if rows.pool is None else map_answers(rows.pool)
-        if self.corruption.tile:
-            pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), true, pool)
-        scores = self._scores(side, relation, drop(1, anchors), answers, pool)
+        pools = [true] * self.corruption.tile + ([] if rows.pool is None else [map_answers(rows.pool)])
+        scores = self._scores(side, relation, drop(1, anchors), answers, pools)
         total = self._ranking_losses(side, hyper, entities, relation, tile, scores)
 
         true_rows = _column(rows.answers)
@@ -113,23 +111,24 @@ class Objective:
             )
         return jnp.where(tile.anchor < entities, total, 0.0)
 
-    def _scores(self, side: Side, relation: Row, anchors: Mapped, answers: Mapped, pool: Mapped) -> Array:
+    def _scores(
+        self, side: Side, relation: Row, anchors: Mapped, answers: Mapped, pools: list[Mapped]
+    ) -> Array:
         """[T, 1 + N + M]: each anchor against its own answers, and then the pool."""
-        compare, tails = self.scorer.compare, side == Side.TAIL
-
-        def moved(is_head: bool, mapped: Mapped) -> Mapped:
-            return self.scorer.move.apply(mapped, relation) if is_head else mapped
+        compare, move, tails = self.scorer.compare, self.scorer.move, side == Side.TAIL
+        move_query = move.apply if tails else move.back if compare.is_distance else None
 
         def against(fast: bool, anchor: Mapped, candidates: Mapped) -> Array:
-            pair, query = compare.of_query(tails, fast), moved(tails, anchor)
-            return jax.vmap(lambda each: pair(query, moved(not tails, each), relation))(candidates)
+            pair = compare.of_query(tails, fast)
+            if move_query:
+                return jax.vmap(pair, (None, 0, None))(move_query(anchor, relation), candidates, relation)
+            return jax.vmap(lambda each: pair(anchor, move.apply(each, relation), relation))(candidates)
 
         # A form that folds into the query pays off at once. Others do only where candidates are shared.
         scores = jax.vmap(functools.partial(against, compare.bulk_heads is not None))(anchors, answers)
-        if pool is None:
-            return scores
-        pooled = jax.vmap(functools.partial(against, not compare.by_coordinate), (0, None))(anchors, pool)
-        return jnp.hstack([scores, pooled])
+        # Kept apart from a tile's own, a batch's pool enters one product for all tiles, unless it is mapped.
+        shared = jax.vmap(functools.partial(against, not compare.by_coordinate), (0, None))
+        return jnp.hstack([scores, *(shared(anchors, pool) for pool in pools)])
 
     def _ranking_losses(
         self, side: Side, hyper: Hyper, entities: int, relation: Row, tile: Batch, scores: Array
