@@ -34,7 +34,9 @@ def test_heads_are_corrupted_at_the_right_rate(sampling, expected):
 
 def test_negatives_are_uniform_over_the_false_answers():
     triples = np.array([(0, 0, tail) for tail in (0, 2, 3, 4, 7, 9)] + [(1, 0, 1)])
-    drawn = Negatives(triples, Side.TAIL, 10).draw(np.random.default_rng(0), np.zeros(40_000, int))
+    drawn = Negatives(triples, Side.TAIL, 10).draw(np.random.default_rng(0), *triples[:1, [1, 0]].T, 40_000)[
+        0
+    ]
     shares = np.bincount(drawn, minlength=10) / len(drawn)
     assert np.flatnonzero(shares).tolist() == [1, 5, 6, 8]
     assert shares[[1, 5, 6, 8]] == pytest.approx(0.25, abs=0.01)
@@ -42,13 +44,8 @@ def test_negatives_are_uniform_over_the_false_answers():
 
 def test_a_query_whose_every_candidate_is_true_gets_padding():
     triples = np.array([(0, 0, 0), (0, 0, 1), (0, 0, 2), (1, 0, 0), (1, 0, 2)])
-    assert Negatives(triples, Side.TAIL, 3).draw(np.random.default_rng(0), np.arange(5)).tolist() == [
-        3,
-        3,
-        3,
-        1,
-        1,
-    ]
+    drawn = Negatives(triples, Side.TAIL, 3).draw(np.random.default_rng(0), triples[:, 1], triples[:, 0], 1)
+    assert drawn.ravel().tolist() == [3, 3, 3, 1, 1]
 
 
 def test_keys_do_not_wrap_on_a_huge_graph():

@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, spread
+from stranse_jax.graph.keys import HEAD, MOST_KEYS, RELATION, TAIL, find, sort_distinct, spread
 
 
 class Side(enum.IntEnum):
@@ -27,36 +27,46 @@ class Side(enum.IntEnum):
 class Answers:
     """The distinct answers of every query on one side that a set of triples holds.
 
-    Queries are numbered densely, so a key fits 64 bits however many entities and relations there are.
+    A query's number is `relation · entities + anchor`. Where a key would then pass 64 bits, as for Freebase,
+    the queries are numbered densely instead.
 
     Attributes:
-        query_of: The query of each triple given.
         keys: `query · entities + answer` for each distinct triple, sorted.
-        starts: Where each query's answers start in `keys`, and where the last ones end.
     """
 
     def __init__(self, triples: np.ndarray, side: Side, entities: int) -> None:
         self.side, self.entities = side, entities
-        self._queries, self.query_of = np.unique(
-            self._query_keys(triples[:, RELATION], triples[:, side.anchor]), return_inverse=True
-        )
-        keys = np.sort(self.query_of * entities + triples[:, side.answer])
-        self.keys = keys[np.diff(keys, prepend=-1) > 0]
-        self.starts = np.searchsorted(self.keys, np.arange(len(self._queries) + 1) * entities)
+        keys = self._numbers(triples[:, RELATION], triples[:, side.anchor])
+        self._last, self._queries = int(keys.max(initial=0)), None
+        if (self._last + 1) * entities > MOST_KEYS:
+            self._queries = sort_distinct(keys.copy())
+            keys = np.searchsorted(self._queries, keys)
+        keys *= entities
+        keys += triples[:, side.answer]
+        self.keys = sort_distinct(keys)
 
     def of(self, relations: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All answers to these queries, as pairs: a position among the queries, ascending, and an entity."""
-        wanted = self._query_keys(relations, anchors)
-        first = self.starts[np.searchsorted(self._queries, wanted)]
-        counts = self.starts[np.searchsorted(self._queries, wanted, side="right")] - first
-        queries, found = spread(first, counts)
+        queries, found = spread(*self.ranges(self.bases(relations, anchors)))
         return queries, self.keys[found] % self.entities
 
     def has(self, triples: np.ndarray) -> np.ndarray:
         """Whether each of these triples is in the set."""
-        wanted = self._query_keys(triples[:, RELATION], triples[:, self.side.anchor])
-        queries, asked = find(self._queries, wanted)
-        return asked & find(self.keys, queries * self.entities + triples[:, self.side.answer])[1]
+        bases = self.bases(triples[:, RELATION], triples[:, self.side.anchor])
+        return find(self.keys, bases + triples[:, self.side.answer])[1]
 
-    def _query_keys(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    def bases(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        """For each query, the key that entity 0 would have as its answer. One without a number gets no key."""
+        numbers = self._numbers(relations, anchors)
+        numbers, known = (
+            (numbers, numbers <= self._last) if self._queries is None else find(self._queries, numbers)
+        )
+        return np.where(known, numbers, -1) * self.entities
+
+    def ranges(self, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each query's answers start in `keys`, and how many they are."""
+        first = np.searchsorted(self.keys, bases)
+        return first, np.searchsorted(self.keys, bases + self.entities) - first
+
+    def _numbers(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         return relations.astype(np.int64) * self.entities + anchors

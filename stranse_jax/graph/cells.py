@@ -67,7 +67,7 @@ class Cells:
     def tidied(self) -> "Cells":
         """With every cell trimmed, and without empty rows and repeats of the header."""
         header = self.header and [cell.strip() for cell in self.header]
-        cells = Cells(self.origin, [pc.utf8_trim_whitespace(column) for column in self.columns], header)
+        cells = Cells(self.origin, list(map(_trimmed, self.columns)), header)
         unwanted = cells._rows_equal_to([""] * len(self.columns))
         return cells.without(unwanted | cells._rows_equal_to(header) if header else unwanted)
 
@@ -77,3 +77,9 @@ class Cells:
             if equal.any():
                 equal &= is_one_of(column, text)
         return equal
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A chunk with nothing to trim is kept as it is, so that a huge table is not held twice."""
+    pairs = ((chunk, pc.utf8_trim_whitespace(chunk)) for chunk in column.chunks)
+    return pa.chunked_array([chunk if chunk.equals(new) else new for chunk, new in pairs], column.type)

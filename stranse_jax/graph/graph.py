@@ -1,12 +1,14 @@
 """A knowledge graph as ids, with its splits."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 
+from stranse_jax.graph import limits
 from stranse_jax.graph.arrow import take
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among, distinct
 from stranse_jax.graph.vocabulary import Vocabulary
@@ -31,6 +33,11 @@ class Graph:
     relations: Vocabulary
     splits: Mapping[str, np.ndarray]
     false: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        limits.check("entities", len(self.entities))
+        limits.check("relations", len(self.relations))
+        limits.check("triples", sum(map(len, self.splits.values())))
 
     @property
     def train(self) -> np.ndarray:
@@ -66,6 +73,10 @@ class Graph:
 
         Each depends on its own labels and facts alone: not on names, formats, row order or other parts.
         """
+        return dict(self._fingerprint)
+
+    @functools.cached_property
+    def _fingerprint(self) -> dict[str, str]:
         false = [self._digest(self.false.get(split, NO_TRIPLES)) for split in SPLITS]
         digests = {
             "entities": _label_digest(self.entities.labels),
@@ -83,7 +94,7 @@ class Graph:
             ids = triples[:, columns]
             used = _present(ids, len(vocabulary))
             digest.update(_label_digest(take(vocabulary.labels, np.flatnonzero(used))))
-            digest.update(np.cumsum(used).astype("<i4")[ids].tobytes())
+            digest.update(np.cumsum(used).astype("<i4")[ids].ravel().data)
         return digest.digest()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 HEAD, RELATION, TAIL = 0, 1, 2
+MOST_KEYS = np.iinfo(np.int64).max
 
 
 def pack(*columns: np.ndarray) -> np.ndarray:
@@ -14,7 +15,7 @@ def pack(*columns: np.ndarray) -> np.ndarray:
     keys = columns[0].astype(np.int64)
     for column in columns[1:]:
         base = int(column.max(initial=0)) + 1
-        if (int(keys.max(initial=0)) + 1) * base > np.iinfo(np.int64).max:
+        if (int(keys.max(initial=0)) + 1) * base > MOST_KEYS:
             keys = ranks(keys)
         keys *= base
         keys += column
@@ -32,9 +33,30 @@ def representatives(keys: np.ndarray) -> np.ndarray:
     return order[np.diff(keys[order], prepend=-1) != 0]
 
 
+def sort_distinct(keys: np.ndarray) -> np.ndarray:
+    """The distinct keys, ascending. It sorts `keys` in place, and takes a fraction of `np.unique`'s memory.
+
+    >>> sort_distinct(np.array([5, 2, 5])).tolist()
+    [2, 5]
+    """
+    keys.sort()
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    return keys if is_first.all() else keys[is_first]
+
+
 def distinct(triples: np.ndarray) -> np.ndarray:
     """The distinct triples, sorted by relation, head and tail."""
-    return triples.take(representatives(_triple_keys(triples)), axis=0)
+    heads, relations, tails = (int(column.max(initial=0)) + 1 for column in triples.T)
+    keys = _triple_keys(triples)
+    if relations * heads * tails > MOST_KEYS:  # These keys cannot be unpacked.
+        return triples.take(representatives(keys), axis=0)
+    keys = sort_distinct(keys)
+    found = np.empty((len(keys), 3), triples.dtype)
+    for column, base in (TAIL, tails), (HEAD, heads):
+        np.divmod(keys, base, out=(keys, found[:, column]), casting="unsafe")
+    found[:, RELATION] = keys
+    return found
 
 
 def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

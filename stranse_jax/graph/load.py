@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.datasets import locate
@@ -45,6 +46,7 @@ def load_graph(
     sources = _read(source, columns, encoding)
     graph, unsplit = _indexed(sources), all(split == "train" for split, _ in sources)
     del sources  # the text is most of the memory
+    pa.default_memory_pool().release_unused()
     if unsplit:
         graph = split_graph(graph, seed)
     _report(graph)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stranse_jax.graph.arrow import EMPTY, is_one_of, matches, null_where, to_numpy
 from stranse_jax.graph.cells import Cells, Origin
 from stranse_jax.graph.columns import NO, YES, Columns, Positions
+from stranse_jax.graph.limits import LABEL_BYTES
 from stranse_jax.graph.table import read_cells
 from stranse_jax.graph.words import ROLES, TRUE
 from stranse_jax.progress import log
@@ -90,9 +92,19 @@ def read_facts(
         np.logical_or.reduce([is_one_of(facts.table[role], "") for role in ROLES]),
         lambda row: f"the {ROLES[facts.row(row).index('')]} is empty in {facts.row(row)}",
     )
+    for role in ROLES:
+        _check_lengths(facts, role)
     if TRUE not in facts.table.column_names:
         return facts
     return dataclasses.replace(facts, table=facts.table.set_column(3, TRUE, _truth(facts)))
+
+
+def _check_lengths(facts: Facts, role: str) -> None:
+    lengths = to_numpy(pc.binary_length(facts.table[role]))
+    facts.origin.refuse(
+        lengths > LABEL_BYTES,
+        lambda row: f"the {role} has {lengths[row]:,} bytes, and the limit for a label is {LABEL_BYTES:,}",
+    )
 
 
 def _arranged(cells: Cells, rules: Columns) -> Facts:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, distinct, pack, representatives
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, distinct, pack, sort_distinct
 
 CATEGORIES = ("1-1", "1-M", "M-1", "M-M")
 MANY = 1.5
@@ -31,7 +31,8 @@ def categories(graph: Graph) -> np.ndarray:
 
 
 def _triples_per(side: int, triples: np.ndarray, n_relations: int) -> np.ndarray:
-    relations = triples[:, RELATION]
-    anchors = relations[representatives(pack(relations, triples[:, side]))]
-    n_triples, n_anchors = (np.bincount(ids, minlength=n_relations) for ids in (relations, anchors))
+    relations, base = triples[:, RELATION], int(triples[:, side].max(initial=0)) + 1
+    pairs = sort_distinct(pack(relations, triples[:, side]))
+    n_anchors = np.diff(np.searchsorted(pairs, np.arange(n_relations + 1) * base))
+    n_triples = np.bincount(relations, minlength=n_relations)
     return np.maximum(n_triples, 1) / np.maximum(n_anchors, 1)

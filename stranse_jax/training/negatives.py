@@ -14,26 +14,27 @@ class Negatives:
     """
 
     def __init__(self, triples: np.ndarray, side: Side, entities: int) -> None:
-        self._answers = answers = Answers(triples, side, entities)
-        self._true = Members(answers.keys)
-        self._counts = np.diff(answers.starts)
-        # An answer less its place among its query's answers: how many false ones come before it.
-        self._gaps = (
-            answers.keys - np.arange(len(answers.keys)) + np.repeat(answers.starts[:-1], self._counts)
-        )
+        self._answers = Answers(triples, side, entities)
+        self._true = Members(self._answers.keys)
 
-    def draw(self, rng: np.random.Generator, triples: np.ndarray) -> np.ndarray:
-        """A false answer for the triple at each position given, or the padding id where there is none."""
-        answers = self._answers
-        queries = answers.query_of.take(triples)
-        drawn = rng.integers(answers.entities, size=len(triples), dtype=np.int32)
-        true, _ = self._true.find(queries * answers.entities + drawn)
-        drawn[true] = self._draw_exactly(rng, queries[true])
+    def draw(
+        self, rng: np.random.Generator, relations: np.ndarray, anchors: np.ndarray, count: int
+    ) -> np.ndarray:
+        """[..., count]: false answers for each query, or the padding id where there is none."""
+        bases = self._answers.bases(relations, anchors)
+        drawn = rng.integers(self._answers.entities, size=(*bases.shape, count), dtype=np.int32)
+        true, _ = self._true.find((bases[..., None] + drawn).ravel())
+        drawn.ravel()[true] = self._draw_exactly(rng, bases.ravel()[true // count])
         return drawn
 
-    def _draw_exactly(self, rng: np.random.Generator, queries: np.ndarray) -> np.ndarray:
+    def _draw_exactly(self, rng: np.random.Generator, bases: np.ndarray) -> np.ndarray:
         """The n-th false answer is n plus the true ones before it. With all true, that is the padding id."""
-        answers = self._answers
-        nth = rng.integers(np.maximum(answers.entities - self._counts[queries], 1))
-        before = np.searchsorted(self._gaps, queries * answers.entities + nth, side="right")
-        return nth + before - answers.starts[queries]
+        first, counts = self._answers.ranges(bases)
+        nth = rng.integers(np.maximum(self._answers.entities - counts, 1))
+        before = np.zeros_like(nth)
+        for bit in reversed(range(int(counts.max(initial=0)).bit_length())):
+            more = np.minimum(before + (1 << bit), counts)
+            # A true answer less its place among its query's: how many false ones come before it.
+            gaps = self._answers.keys[first + more - 1] - bases - (more - 1)
+            before = np.where(gaps <= nth, more, before)
+        return nth + before

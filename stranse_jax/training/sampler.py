@@ -1,7 +1,8 @@
 """An epoch of training triples, shuffled, tiled by relation and given their negatives."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +11,7 @@ from stranse_jax import tiling
 from stranse_jax.graph import statistics
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, spread
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.negatives import Negatives
 from stranse_jax.training.pairs import Pairs
@@ -18,6 +19,9 @@ from stranse_jax.training.pools import Pools, once_each
 from stranse_jax.training.terms import Term
 
 _MOST_SPAN_VALUES = 1 << 23
+_SPAN_TRIPLES = 1 << 18
+"""A run can stop only between spans. This many take a CPU core a second or two."""
+_LEAST_SPAN_STEPS = 16
 
 
 def _bernoulli(graph: Graph) -> np.ndarray:
@@ -32,6 +36,20 @@ HEAD_RATES: dict[str, Callable[[Graph], np.ndarray]] = {
     "even": lambda graph: np.full(len(graph.relations), 0.5),
 }
 """For each kind of sampling, how often each relation has its head corrupted, and not its tail."""
+
+
+class Shuffle(NamedTuple):
+    """The order of one epoch, from which each of its spans can be made apart from the others.
+
+    Attributes:
+        order: Positions in the training set, shuffled within each relation.
+        sides, tiles: By span, each batch's side and its tiles, with −1 for none.
+    """
+
+    seed: Sequence[int]
+    order: np.ndarray
+    sides: np.ndarray
+    tiles: np.ndarray
 
 
 class Sampler:
@@ -57,32 +75,51 @@ class Sampler:
         self._layout, self._corruption, self._reciprocal, self._noise = layout, corruption, reciprocal, noise
         self._entities, self._relations = len(graph.entities), len(graph.relations)
         self._head_rates = HEAD_RATES[corruption.sampling](graph)
-        self._columns = np.ascontiguousarray(graph.train.T)
-        # NumPy sorts keys of 16 bits or fewer in linear time.
-        self._sort_keys = self._columns[RELATION].astype(np.min_scalar_type(self._relations))
+        self._train = graph.train
         self._negatives = [
             Negatives(graph.train, side, self._entities) for side in Side if corruption.negatives
         ]
-        loops = graph.train[self._columns[HEAD] == self._columns[TAIL]]
+        loops = graph.train[graph.train[:, HEAD] == graph.train[:, TAIL]]
         self._loops = self._loop_keys(loops[:, RELATION], loops[:, HEAD])
         self._pools = Pools(graph, corruption) if corruption.is_shared else None
         mask = corruption.mask and corruption.is_shared
         self._pairs = Pairs(graph, mask, links) if mask or links else None
         self._terms = {term.name: term.prepare(graph) for term in terms}
-        counts = np.bincount(self._columns[RELATION], minlength=self._relations)
-        self._tile_relations, self._slots = tiling.places(counts, layout.tile_size)
+        counts = np.bincount(graph.train[:, RELATION], minlength=self._relations)
+        tiles, self._ends = -(-counts // layout.tile_size), np.cumsum(counts)
+        self._tile_relations, places = spread(np.zeros_like(tiles), tiles)
+        self._tile_starts = (self._ends - counts)[self._tile_relations] + places * layout.tile_size
         # Room for both sides to end in a batch that is part empty.
         steps = (len(self._tile_relations) + 2 * layout.tiles - 2) // layout.tiles
-        self.spans = -(-steps // max(_MOST_SPAN_VALUES // self._values_per_batch(), 1))
+        most = max(_SPAN_TRIPLES // (layout.tiles * layout.tile_size), _LEAST_SPAN_STEPS)
+        self.spans = -(-steps // max(min(most, _MOST_SPAN_VALUES // self._values_per_batch()), 1))
         self.steps = -(-steps // self.spans)
 
+    @property
+    def is_parallel(self) -> bool:
+        """Whether several threads may make spans. The room for link evidence depends on the spans before."""
+        return self._pairs is None
+
     def epoch(self, seed: Sequence[int], done: int = 0) -> Iterator[Batch]:
-        """The spans of one epoch after the first `done`, each with its batches stacked along a first axis."""
-        rng = np.random.default_rng(seed)
-        triples = self._shuffled_tiles(rng)
-        sides, tiles = self._deal(rng)
-        for span in range(done, self.spans):
-            yield self._span(np.random.default_rng([*seed, 1 + span]), triples, sides[span], tiles[span])
+        """The spans of one epoch after the first `done`."""
+        shuffle = self.shuffle(seed)
+        return (self.span(shuffle, number) for number in range(done, self.spans))
+
+    def shuffle(self, seed: Sequence[int]) -> Shuffle:
+        """Train is sorted by relation, so each is shuffled where it lies, and mostly within the cache."""
+        rng, order = np.random.default_rng(seed), np.arange(len(self._train), dtype=np.uint32)
+        for start, end in itertools.pairwise([0, *self._ends.tolist()]):
+            rng.shuffle(order[start:end])
+        return Shuffle(seed, order, *self._deal(rng))
+
+    def span(self, shuffle: Shuffle, number: int) -> Batch:
+        """Batches stacked along a first axis. Each span has a random key of its own."""
+        tiles = shuffle.tiles[number]
+        places = self._tile_starts[tiles, None] + np.arange(self._layout.tile_size)
+        real = (places < self._ends[self._tile_relations[tiles], None]) & (tiles[:, None] >= 0)
+        triples = np.where(real, shuffle.order.take(places, mode="clip"), np.int64(-1))
+        rng = np.random.default_rng([*shuffle.seed, 1 + number])
+        return self._span(rng, triples, shuffle.sides[number], tiles)
 
     def _values_per_batch(self) -> int:
         """About how many numbers a batch takes on the host."""
@@ -90,13 +127,6 @@ class Sampler:
         pool = (self._pools.size if self._pools else 0) + size * corruption.tile
         own = size * (3 + corruption.negatives + 8 * len(self._terms))
         return self._layout.tiles * (own + pool + (size * pool // 4 if self._pairs else 0))
-
-    def _shuffled_tiles(self, rng: np.random.Generator) -> np.ndarray:
-        """[tiles + 1, T]: positions in the training set, and −1 for padding. The last tile is empty."""
-        order = rng.permutation(len(self._slots))
-        tiles = np.full((len(self._tile_relations) + 1) * self._layout.tile_size, -1)
-        tiles[self._slots] = order.take(np.argsort(self._sort_keys.take(order), kind="stable"))
-        return tiles.reshape(-1, self._layout.tile_size)
 
     def _deal(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draws a side for each tile. Returns, by span, each batch's side and its tiles, with −1 for none."""
@@ -113,7 +143,7 @@ class Sampler:
         self, rng: np.random.Generator, triples: np.ndarray, sides: np.ndarray, tiles: np.ndarray
     ) -> Batch:
         width, corruption = self._layout.tiles, self._corruption
-        triples, tile_sides = triples[tiles], sides.repeat(width)
+        tile_sides = sides.repeat(width)
         relation = np.where(tiles < 0, self._relations, self._tile_relations[tiles]).astype(np.int32)
         anchor = np.empty(triples.shape, np.int32)
         answers = np.empty((*triples.shape, 1 + corruption.negatives + corruption.own), np.int32)
@@ -137,13 +167,12 @@ class Sampler:
     def _corrupt(
         self, rng: np.random.Generator, relation: np.ndarray, tiles: np.ndarray, side: Side
     ) -> tuple[np.ndarray, np.ndarray]:
-        count, anchors = self._corruption.negatives, self._columns[side.anchor].take(tiles)
+        count, rows = self._corruption.negatives, self._train.take(tiles, axis=0)
+        anchors = rows[..., side.anchor]
         answers = np.empty((*tiles.shape, 1 + count + self._corruption.own), np.int32)
-        answers[..., 0] = self._columns[side.answer].take(tiles)
+        answers[..., 0] = rows[..., side.answer]
         if count:
-            answers[..., 1 : 1 + count] = (
-                self._negatives[side].draw(rng, tiles.repeat(count)).reshape(*tiles.shape, count)
-            )
+            answers[..., 1 : 1 + count] = self._negatives[side].draw(rng, rows[..., RELATION], anchors, count)
         if self._corruption.own:
             is_true = np.isin(self._loop_keys(relation[:, None], anchors), self._loops)
             answers[..., -1] = np.where(is_true, self._entities, anchors)
