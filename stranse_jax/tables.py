@@ -1,26 +1,72 @@
 """Reading and writing rows of parameter tables. Nothing here touches a whole table.
 
 An id equal to a table's length is padding: reading it gives some real row, and writing it does nothing.
-(JAX would take −1 for the last row.)
+(JAX would take −1 for the last row.) Where devices share the entities out, a `Shard` or a `Part` stands in
+for their tables, and `take` reads it by the same ids.
 """
 
+import dataclasses
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 Tree = TypeVar("Tree")
+AXIS = "devices"
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """Within a `pmap`, this device's run of rows from tables of `length` rows. All devices read together."""
+
+    own: Any
+    length: int
+
+    def places(self, ids: Array) -> Array:
+        """The ids as rows of `own`, for `put`. Those of other devices become its padding."""
+        size = length(self.own)
+        places = ids - jax.lax.axis_index(AXIS) * size
+        return jnp.where((places >= 0) & (places < size) & (ids < self.length), places, size)
+
+    def take(self, ids: Array) -> Any:
+        """Each device offers its rows for everyone's ids, and zeros for the rest. The sums are exact."""
+        places = self.places(jax.lax.all_gather(jnp.minimum(ids, self.length - 1), AXIS))
+        offered = _where(places < length(self.own), take(self.own, places), None)
+        return jax.lax.psum_scatter(offered, AXIS)
+
+
+class Part(NamedTuple):
+    """What one device needs to rank by itself: the rows from `start` on, and those of the sorted `guests`."""
+
+    own: Any
+    start: Any
+    guests: Any
+    guest_rows: Any
+
+    def take(self, ids: Array) -> Any:
+        places = ids - self.start
+        guests = take(self.guest_rows, jnp.searchsorted(self.guests, ids, method="scan_unrolled"))
+        return _where((places >= 0) & (places < length(self.own)), take(self.own, places), guests)
+
+
+def _where(mask: Array, rows: Tree, others: Tree | None) -> Tree:
+    def choose(row: Array, other: Any = 0) -> Array:
+        return jnp.where(jnp.expand_dims(mask, range(mask.ndim, row.ndim)), row, other)
+
+    return jax.tree.map(choose, rows) if others is None else jax.tree.map(choose, rows, others)
 
 
 def length(tables: object) -> int:
     """The number of rows in a tree of tables, which is also the id for padding. Without tables, zero."""
-    return next(map(len, jax.tree.leaves(tables)), 0)
+    return tables.length if isinstance(tables, Shard) else next(map(len, jax.tree.leaves(tables)), 0)
 
 
 def take(tables: Tree, ids: Array) -> Tree:
     """The rows at `ids`, of any shape, from each table in a tree."""
+    if isinstance(tables, Shard | Part):
+        return tables.take(ids)
     return jax.tree.map(lambda table: table.at[ids].get(mode="clip", wrap_negative_indices=False), tables)
 
 

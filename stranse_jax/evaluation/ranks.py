@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stranse_jax import tables, tiling
+from stranse_jax import hosts, tables, tiling
 from stranse_jax.evaluation import blocks, workers
 from stranse_jax.evaluation.counting import Counter, Queries
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.progress import progress
 from stranse_jax.scorers.base import Params
 
 Candidates = Callable[[int, Side], np.ndarray]
 """The entities that may answer a relation's queries on one side, sorted."""
+
+_MOST_SCORES = 25_000_000_000
+_LEAST_SAMPLE = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +47,22 @@ def everyone(entities: int) -> Candidates:
     return lambda relation, side: ids
 
 
+def affordable(entities: int) -> int:
+    """How many triples a run ranks unless it is asked for more. All of any common benchmark's are fewer.
+
+    >>> affordable(40_943), affordable(5_000_000), affordable(86_000_000)
+    (610604, 5000, 1000)
+    """
+    return max(_MOST_SCORES // entities, _LEAST_SAMPLE)
+
+
+def sample(triples: np.ndarray, most: int) -> np.ndarray:
+    """The triples or, if they are more than `most` and that is not 0, always the same sample of them."""
+    if not 0 < most < len(triples):
+        return triples
+    return triples[np.sort(np.random.default_rng(0).choice(len(triples), most, replace=False))]
+
+
 def rank(
     fitted: Fitted,
     triples: np.ndarray,
@@ -61,17 +80,20 @@ def rank(
     groups = sorted(tiling.groups(triples[:, RELATION]), key=lambda group: -len(group[1]))
     tasks = [(relation, rows, side) for relation, rows in groups for side in Side]
 
-    def count(params: Params, task: tuple[int, np.ndarray, Side]) -> np.ndarray:
+    def count(params: Params, ids: range, task: tuple[int, np.ndarray, Side]) -> np.ndarray:
         relation, rows, side = task
         queries = Queries(relation, side, triples[rows, side.anchor], triples[rows, side.answer])
-        return Counter(fitted.having(params), tile, block).count(
-            queries, allowed(relation, side), known[side]
-        )
+        rivals = allowed(relation, side)
+        rivals = rivals[slice(*np.searchsorted(rivals, np.array([ids.start, ids.stop], rivals.dtype)))]
+        return Counter(fitted.having(params), tile, block).count(queries, rivals, known[side])
 
     counts = np.zeros((2, 3, len(triples), len(Side)), np.int64)
-    results = workers.share(count, params, tasks, len(triples) * entities)
     with progress("ranking", len(Side) * len(triples), "queries") as bar:
-        for (_, rows, side), found in zip(tasks, results, strict=True):
-            counts[:, :, rows, side] = found
+        for (_, rows, side), found in workers.share(
+            count, params, fitted.placement, tasks, triples[:, [HEAD, TAIL]]
+        ):
+            counts[:, :, rows, side] = sum(found)
             bar.update(len(rows))
+    if fitted.placement and fitted.placement.processes > 1:
+        counts = hosts.gathered(counts).sum(axis=0, dtype=np.int64)
     return {"raw": Ranks(*counts[0]), "filtered": Ranks(*(counts[0] - counts[1]))}

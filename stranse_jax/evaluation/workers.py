@@ -1,46 +1,96 @@
-"""Sharing independent tasks among CPU devices.
+"""Sharing independent tasks among devices and processes.
 
 One CPU device runs one computation at a time, and XLA's threads hardly speed up one that takes
 milliseconds. Several devices, each fed by its own thread, do use several cores.
 """
 
 import concurrent.futures
+import functools
 import queue
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
+from stranse_jax import hosts, tables
+from stranse_jax.placement import Placement, padded
 from stranse_jax.scorers.base import Params
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Work = Callable[[Params, range, Task], Result]
+"""Does a task with parameters on one device, for the candidates whose ids are in the range."""
+
 _LEAST_SHARED = 50_000_000
 
 
 def share(
-    work: Callable[[Params, Task], Result], params: Params, tasks: Sequence[Task], scores: int
-) -> Iterator[Result]:
-    """The results in order. Work of few `scores` stays on one device, since each compiles for itself."""
-    params = jax.device_put(params)
+    work: Work[Task, Result],
+    params: Params,
+    placement: Placement | None,
+    tasks: Sequence[Task],
+    asked: np.ndarray,
+) -> Iterator[tuple[Task, list[Result]]]:
+    """This process's tasks in order, each with its results. All processes' results for it cover all ids once.
+
+    Args:
+        asked: [queries, 2], the entities that the tasks read beside their candidates.
+    """
+    if placement and placement.sharded:
+        return _by_shard(work, _parts(params, placement, np.unique(asked)), tasks)
+    own = tasks[hosts.index() :: placement.processes] if placement and placement.processes > 1 else tasks
+    return _by_task(work, _copies(params, placement, len(asked) * tables.length(params["entity"])), own)
+
+
+def _copies(params: Params, placement: Placement | None, scores: int) -> list[Params]:
+    """Work of few `scores` stays on one device, since each compiles for itself."""
+    params = jax.device_put(params, placement.local[0] if placement else None)
     [home] = jax.tree.leaves(params)[0].devices()
-    devices = (
-        jax.local_devices(backend="cpu") if home.platform == "cpu" and scores >= _LEAST_SHARED else [home]
-    )
-    if len(devices) == 1:
-        yield from (work(params, task) for task in tasks)
+    if scores < _LEAST_SHARED:
+        return [params]
+    if home.platform != "cpu":
+        return [jax.device_put(params, device) for device in (placement.local if placement else [home])]
+    views = jax.tree.map(np.asarray, params)  # CPU devices share that memory.
+    return [jax.device_put(views, device, may_alias=True) for device in jax.local_devices(backend="cpu")]
+
+
+def _parts(params: Params, placement: Placement, guests: np.ndarray) -> list[tuple[Params, range]]:
+    whole, parts = jax.tree.map(np.asarray, params), []
+    guest_rows = {name: table[guests] for name, table in whole["entity"].items()}
+    for device, ids in placement.shards(tables.length(whole["entity"])):
+        own = jax.tree.map(functools.partial(padded, ids=ids), whole["entity"])
+        part: Any = tables.Part(own, np.int32(ids.start), guests, guest_rows)
+        parts.append((jax.device_put({**whole, "entity": part}, device, may_alias=True), ids))
+    return parts
+
+
+def _by_task(
+    work: Work[Task, Result], copies: Sequence[Params], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, list[Result]]]:
+    everyone = range(tables.length(copies[0]["entity"]))
+    if len(copies) == 1:
+        yield from ((task, [work(copies[0], everyone, task)]) for task in tasks)
         return
     idle: queue.SimpleQueue[Params] = queue.SimpleQueue()
-    for device in devices:  # These are views of the same memory.
-        idle.put(jax.device_put(jax.tree.map(np.asarray, params), device, may_alias=True))
+    for copy in copies:
+        idle.put(copy)
 
-    def run(task: Task) -> Result:
+    def run(task: Task) -> tuple[Task, list[Result]]:
         own = idle.get()
         try:
-            return work(own, task)
+            return task, [work(own, everyone, task)]
         finally:
             idle.put(own)
 
-    with concurrent.futures.ThreadPoolExecutor(len(devices)) as pool:
+    with concurrent.futures.ThreadPoolExecutor(len(copies)) as pool:
         yield from pool.map(run, tasks)
+
+
+def _by_shard(
+    work: Work[Task, Result], parts: Sequence[tuple[Params, range]], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, list[Result]]]:
+    with concurrent.futures.ThreadPoolExecutor(len(parts)) as pool:
+        for task in tasks:
+            running = [pool.submit(work, params, ids, task) for params, ids in parts]
+            yield task, [each.result() for each in running]

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
 from stranse_jax.description import Builder, Description, in_words, scorer_of
@@ -15,6 +14,7 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.placement import Placement, on_one_device
 from stranse_jax.scorers.base import Params, Scorer
 
 
@@ -43,6 +43,7 @@ class Trained:
         calibration: Absent where there were too few validation triples.
         training: Notes on where the parameters came from, such as their epoch.
         custom: The function that makes the scorer, if that is not built in.
+        placement: The devices that rank, if not the one that holds the parameters.
     """
 
     description: Description
@@ -51,6 +52,7 @@ class Trained:
     calibration: Calibration | None = None
     training: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     custom: Builder | None = None
+    placement: Placement | None = None
 
     def __post_init__(self) -> None:
         declared = dict(self.scorer.params)
@@ -62,7 +64,7 @@ class Trained:
                 raise UserError(f"the scorer and the arrays differ in the {kind} parameter {min(odd)!r}")
             for name, param in params.items():
                 _check(name, np.asarray(self.params[kind][name]), param.shape, words)
-        object.__setattr__(self, "params", jax.device_put(self.params))
+        object.__setattr__(self, "params", on_one_device(self.params))
 
     def __repr__(self) -> str:
         sizes = f"{len(self.graph.entities):,} entities and {len(self.graph.relations):,} relations"
@@ -74,7 +76,7 @@ class Trained:
 
     @functools.cached_property
     def fitted(self) -> Fitted:
-        return Fitted.of(self.scorer, self.params, self.graph)
+        return Fitted.of(self.scorer, self.params, self.graph, self.placement)
 
     def entity_vectors(self) -> np.ndarray:
         """A vector for each entity: its parameter `entity`, or else the first that the scorer declares."""
@@ -94,13 +96,8 @@ class Trained:
     @functools.cached_property
     def has_loops(self) -> np.ndarray:
         """Whether each relation is known to join some entity to itself."""
-        known = self.graph.known()
-        return (
-            np.bincount(
-                known[known[:, HEAD] == known[:, TAIL], RELATION], minlength=len(self.graph.relations)
-            )
-            > 0
-        )
+        loops = [each[each[:, HEAD] == each[:, TAIL], RELATION] for each in self.graph.splits.values()]
+        return np.bincount(np.concatenate(loops), minlength=len(self.graph.relations)) > 0
 
 
 def _check(name: str, table: np.ndarray, shape: tuple[int, ...], words: Vocabulary | None) -> None:

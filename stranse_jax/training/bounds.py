@@ -9,45 +9,89 @@ from jax import Array
 
 from stranse_jax import compiling, tables, tiling
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.keys import RELATION, sort_distinct
+from stranse_jax.placement import Placement, empty, padded
 from stranse_jax.scorers.base import Map, Params, Scorer
 
 _TILE = 64
+_TRIPLES_AT_ONCE = 1 << 22
+Pairs = list[tuple[np.ndarray, np.ndarray]]
+"""For each side, tiles of entities and the relation of each tile."""
 
 
 class Bounds:
-    """The distinct pairs of an entity and a relation in the training triples, on each side."""
+    """The distinct pairs of an entity and a relation in the training triples, on each side.
 
-    def __init__(self, scorer: Scorer, train: np.ndarray, entities: int) -> None:
-        self._scorer = scorer
-        self._pairs = [_tiled_pairs(train, side, entities) for side in Side] if scorer.bounded else []
+    Under a sharded placement, each device has the pairs of its own entities, and all processes call together.
+    """
+
+    def __init__(
+        self, scorer: Scorer, train: np.ndarray, entities: int, placement: Placement | None = None
+    ) -> None:
+        self._scorer, self._train, self._entities = scorer, train, entities
+        self._placement = placement if placement and placement.sharded else None
 
     def largest_norm(self, params: Params) -> float | None:
         """The largest mapped norm over the training triples, or None for a scorer without the bound."""
-        return float(self._norms(params).max()) if self._pairs else None
+        return float(self._norms(params).max()) if self._scorer.bounded else None
 
     def finish(self, params: Params) -> Params:
         """A copy on the host, with each entity divided by its largest mapped norm where that is above 1."""
-        params = jax.tree.map(np.array, params)
-        if self._scorer.bounded:
-            params["entity"][self._scorer.bounded] /= np.maximum(self._norms(params), 1)[:, None]
-        return params
+        return self.measure_and_finish(params)[1]
+
+    def measure_and_finish(self, params: Params) -> tuple[float | None, Params]:
+        """`largest_norm` and `finish`, in one pass over the triples."""
+        if not self._scorer.bounded:
+            return None, jax.tree.map(_copy, params)
+        norms = self._norms(params)
+        params = jax.tree.map(_copy, params)
+        params["entity"][self._scorer.bounded] /= np.maximum(norms, 1)[:, None]
+        return float(norms.max()), params
+
+    @functools.cached_property
+    def _shards(self) -> list[tuple[jax.Device | None, range, Pairs]]:
+        shards = (
+            self._placement.shards(self._entities) if self._placement else [(None, range(self._entities))]
+        )
+        return [
+            (device, ids, [_tiled_pairs(self._train, side, ids) for side in Side]) for device, ids in shards
+        ]
 
     def _norms(self, params: Params) -> np.ndarray:
-        params = jax.device_get(params)
-        norms = np.asarray(_largest_norms(self._scorer, params, self._pairs))
-        if "inverse" in params:  # There the tails are heads.
-            inverse = {**params, "relation": params["inverse"]}
-            norms = np.maximum(norms, _largest_norms(self._scorer, inverse, self._pairs[::-1]))
-        return norms
+        params, found = jax.device_get(params), []
+        for device, ids, pairs in self._shards:
+            rows = jax.tree.map(functools.partial(padded, ids=ids), params["entity"])
+            own = jax.device_put({**params, "entity": rows}, device, may_alias=True)
+            norms = _largest_norms(self._scorer, own, pairs)
+            if "inverse" in own:  # There the tails are heads.
+                inverse = {**own, "relation": own["inverse"]}
+                norms = jnp.maximum(norms, _largest_norms(self._scorer, inverse, pairs[::-1]))
+            found.append(norms)
+        shards = jax.device_get(found)
+        return self._placement.join(shards, self._entities) if self._placement else shards[0]
 
 
-def _tiled_pairs(train: np.ndarray, side: Side, entities: int) -> tuple[np.ndarray, np.ndarray]:
-    pairs = np.unique(train[:, RELATION].astype(np.int64) * entities + train[:, side.answer])
-    relations, slots = tiling.places(np.bincount(pairs // entities), _TILE)
-    ids = np.full(len(relations) * _TILE, entities, np.int32)
-    ids[slots] = pairs % entities
-    return relations, ids.reshape(-1, _TILE)
+def _copy(array: Array) -> np.ndarray:
+    copy = empty(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> tuple[np.ndarray, np.ndarray]:
+    """Entities count from the start of `ids`. A pair that straddles two pieces of train stands twice."""
+    relations, tiles = [], []
+    for start in range(0, len(train), _TRIPLES_AT_ONCE):
+        piece = train[start : start + _TRIPLES_AT_ONCE]
+        piece = piece[(piece[:, side.answer] >= ids.start) & (piece[:, side.answer] < ids.stop)]
+        pairs = sort_distinct(
+            piece[:, RELATION].astype(np.int64) * len(ids) + piece[:, side.answer] - ids.start
+        )
+        own, slots = tiling.places(np.bincount(pairs // len(ids)), _TILE)
+        entities = np.full(len(own) * _TILE, len(ids), np.int32)
+        entities[slots] = pairs % len(ids)
+        relations.append(own)
+        tiles.append(entities.reshape(-1, _TILE))
+    return np.concatenate(relations), np.concatenate(tiles)
 
 
 @functools.partial(compiling.jit, static_argnums=0)

@@ -1,11 +1,11 @@
 """One stage of training: epoch after epoch, with the next batches sampled while the devices work."""
 
-import concurrent.futures
+import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,14 +14,28 @@ from stranse_jax.errors import UserError
 from stranse_jax.evidence import weights
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
+from stranse_jax.placement import Placement, host_device
 from stranse_jax.scorers.base import Params, Scorer
-from stranse_jax.training.batches import Layout
+from stranse_jax.training.ahead import ahead, spare_cores
+from stranse_jax.training.batches import Batch, Layout
 from stranse_jax.training.hyper import Hyper
-from stranse_jax.training.sampler import Sampler
+from stranse_jax.training.sampler import Sampler, Shuffle
 from stranse_jax.training.state import State, as_model
-from stranse_jax.training.update import Learner
+from stranse_jax.training.update import Learner, Update
 
-Item = TypeVar("Item")
+
+class Progress(NamedTuple):
+    """How far a stage has come.
+
+    Attributes:
+        epoch: The epochs that are closed.
+        span: The spans of the next that are done, which may be all.
+        loss: What those add to the mean loss of a triple or, at span 0, that of the epoch just closed.
+    """
+
+    epoch: int = 0
+    span: int = 0
+    loss: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,13 +76,18 @@ class Stage:
                     arrays[name] = jax.numpy.array(given)
         return self.learner.init(self.handover(params, graph) if self.handover else params)
 
+    def init_on(self, placement: Placement, graph: Graph, start: Callable[[], Params | None]) -> State:
+        """The same on some devices. Tables that are to be sharded are made on the host."""
+        with jax.default_device(host_device() if placement.sharded else placement.local[0]):
+            return self.init(graph, start()).placed(placement)
+
     def blank(self, graph: Graph) -> State:
         """The shapes of the state."""
         return jax.eval_shape(lambda: self.learner.init(self.fresh(graph)))
 
-    def params(self, state: State) -> Params:
+    def params(self, state: State, placement: Placement | None = None) -> Params:
         """The model's parameters, on the host. They last only until the state's next update."""
-        return as_model(jax.device_get(state.params), self.reciprocal)
+        return as_model(state.whole_params(placement), self.reciprocal)
 
     def sampler(self, graph: Graph) -> Sampler:
         objective, links = self.learner.objective, weights.LINKS in self.scorer.params["relation"]
@@ -82,19 +101,43 @@ class Stage:
 
         The next epoch overwrites a state's arrays, so copy what has to last.
         """
+        for now, progress in self.advance(graph, state, devices, Progress(done)):
+            if not progress.span:
+                yield progress.epoch, now, progress.loss
+
+    def advance(
+        self, graph: Graph, state: State, devices: Sequence[jax.Device], start: Progress
+    ) -> Iterator[tuple[State, Progress]]:
+        """The same after each span, and again when that closes an epoch. A run can go on from any of them."""
         sampler, update, hyper = self.sampler(graph), self.learner.compile(devices), self._hyper(graph)
-        epochs = range(done + 1, self.epochs + 1)
-        spans = _ahead(span for epoch in epochs for span in sampler.epoch([*self.seed, epoch]))
-        for epoch in epochs:
-            loss, slowed = 0.0, hyper.slowed(float(self.schedule(epoch - 1)))
-            for _ in range(sampler.spans):
-                state, losses = update(state, next(spans), slowed)
-                loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
-            if not math.isfinite(loss):
-                raise UserError(
-                    f"{self.name} diverged in epoch {epoch}: its loss is not finite; lower the rate"
-                )
-            yield epoch, state, loss
+        lengths = state.length("entity"), state.length("relation")
+        with contextlib.closing(self._spans(sampler, update, lengths, start)) as spans:
+            _, done, loss = start if start.span else Progress()
+            for epoch in range(start.epoch, self.epochs):
+                slowed = hyper.slowed(float(self.schedule(epoch)))
+                for span in range(done, sampler.spans):
+                    state, losses = update.step(state, next(spans), slowed)
+                    loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
+                    if not math.isfinite(loss):
+                        raise UserError(
+                            f"{self.name} diverged in epoch {epoch + 1}: its loss is not finite; lower the rate"
+                        )
+                    yield state, Progress(epoch, span + 1, loss)
+                yield state, Progress(epoch + 1, 0, loss)
+                done, loss = 0, 0.0
+
+    def _spans(
+        self, sampler: Sampler, update: Update, lengths: tuple[int, int], start: Progress
+    ) -> Generator[Batch, None, None]:
+        """The spans from `start` on. Other threads shuffle, sample and send them while the devices work."""
+
+        def wanted() -> Iterator[tuple[Shuffle, int]]:
+            seeds = ([*self.seed, epoch + 1] for epoch in range(start.epoch, self.epochs))
+            for later, shuffle in enumerate(ahead(sampler.shuffle, seeds)):
+                yield from ((shuffle, span) for span in range(0 if later else start.span, sampler.spans))
+
+        threads = spare_cores() if sampler.is_parallel else 1
+        yield from ahead(lambda which: update.feed(sampler.span(*which), *lengths), wanted(), threads)
 
     def _hyper(self, graph: Graph) -> Hyper:
         if self.hyper.pull is None:
@@ -102,15 +145,6 @@ class Stage:
         counts = np.bincount(graph.train[:, RELATION], minlength=len(graph.relations))
         pull = (self.hyper.pull / np.maximum(counts, 1)).astype(np.float32)
         return self.hyper._replace(pull=np.tile(pull, 1 + self.reciprocal))
-
-
-def _ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made by another thread while the one before is in use."""
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))

@@ -4,6 +4,9 @@ Every device holds all tables and differentiates its share of a batch's tiles. D
 gradients of those rows. Each then applies the same sums to distinct rows, so replicas cannot drift, even
 where adding to a repeated index is not deterministic.
 
+If the entities are sharded, each device has a run of their rows, with the optimiser's state for it. It gets
+the rows of its tiles from their owners, and steps its own rows by everyone's gradients.
+
 CPU devices under a sparse loss share the screening instead, which is most of the work. They exchange ids,
 and each makes the same few updates by itself; on a CPU those are deterministic.
 """
@@ -23,7 +26,9 @@ from jax import Array
 from stranse_jax import compiling, tables
 from stranse_jax.evidence import weights
 from stranse_jax.graph.answers import Side
+from stranse_jax.placement import Placement
 from stranse_jax.scorers.base import Params, Row
+from stranse_jax.tables import AXIS
 from stranse_jax.training import screen
 from stranse_jax.training.batches import Batch
 from stranse_jax.training.hyper import Hyper
@@ -31,11 +36,9 @@ from stranse_jax.training.objective import KINDS, Objective, Rows, on_side, row_
 from stranse_jax.training.optimizers import OPTIMIZERS, update_rows
 from stranse_jax.training.state import State, as_tables
 
-AXIS = "devices"
 Scratch = dict[str, Array]
 Carry = tuple[State, Scratch]
 Exchange = Callable[[Callable[[Any, str], Any], Any], Any]
-Update = Callable[[State, Batch, Hyper], tuple[State, Array]]
 _BY_DEVICE = Batch(None, 0, 0, 0, None, 0, 0)
 
 
@@ -61,13 +64,13 @@ class Learner:
             held, {kind: self._optimizer(kind).init(self._trained(kind, held[kind])) for kind in held}
         )
 
-    def compile(self, devices: Sequence[jax.Device]) -> Update:
+    def compile(self, devices: Sequence[jax.Device]) -> "Update":
         """A function that runs stacked batches, and returns the new state and each batch's loss.
 
         The state that it is given is donated, and must not be used again. Equal learners share the function,
         so runs that differ only in traced settings compile once.
         """
-        return _compiled(self, tuple(devices))
+        return Update(self, Placement(tuple(devices)))
 
     def _steps(self, on_cpu: bool, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
         # An accelerator loses more by the screen's many small updates than it gains.
@@ -80,7 +83,7 @@ class Learner:
         return state, _across(jax.lax.psum, losses)
 
     def _screened_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
-        params = carry[0].params
+        params = _readable(carry[0])
         losses = screen.losses(self.objective, hyper, params, batch)
         *tiles, active = _gather((batch.relation, batch.anchor, batch.answers, losses != 0))
         parts = screen.Parts.of(Batch(batch.side, *tiles), active, self.update_size)
@@ -92,7 +95,8 @@ class Learner:
 
     def _update(self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         state, scratch = carry[0], dict(carry[1])
-        rows, entities = take_rows(state.params, batch), tables.length(state.params["entity"])
+        readable = _readable(state)
+        rows, entities = take_rows(readable, batch), state.length("entity")
 
         def total(rows: Rows, side: Side) -> Array:
             return self.objective.losses(side, hyper, entities, rows, batch).sum()
@@ -103,13 +107,16 @@ class Learner:
             trained = self._trained(kind, params[kind])
             used = _used(kind, row_ids(params, batch), gradients)
             parts = [(ids, self._trained(kind, each)) for ids, each in used]
-            ids, merged, scratch[kind] = _merge(exchange, parts, scratch[kind])
+            if isinstance(shard := readable[kind], tables.Shard):
+                ids, merged, scratch[kind] = _merge_own(exchange, shard, parts, scratch[kind])
+            else:
+                ids, merged, scratch[kind] = _merge(exchange, parts, scratch[kind])
             project, rates = functools.partial(self.objective.scorer.project, kind), _rates(hyper, trained)
             trained, optimizer[kind] = update_rows(
                 self._optimizer(kind), project, rates, trained, optimizer[kind], ids, merged
             )
             params[kind] = {**params[kind], **trained}
-        return (State(params, optimizer), scratch), loss
+        return (State(params, optimizer, state.sharded), scratch), loss
 
     def _trained(self, kind: str, arrays: Row) -> dict[str, Array]:
         return {name: x for name, x in arrays.items() if not self.objective.scorer.params[kind][name].frozen}
@@ -124,18 +131,70 @@ class Learner:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class Update:
+    """A learner on some devices. Calling it is `step` after `feed`, which another thread can do ahead."""
+
+    learner: Learner
+    placement: Placement
+
+    def __call__(self, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
+        return self.step(state, self.feed(batches, state.length("entity"), state.length("relation")), hyper)
+
+    def feed(self, batches: Batch, entities: int, relations: int) -> Batch:
+        """Deals each batch's tiles to all devices, with empty tiles to fill up, and sends this process's."""
+        placement, count = self.placement, len(self.placement.devices)
+        own = slice(placement.first, placement.first + len(placement.local))
+
+        def deal(padding: int, tree: Any) -> Any:
+            def one(x: np.ndarray) -> np.ndarray:
+                if missing := -x.shape[1] % count:
+                    x = np.hstack([x, np.full((len(x), missing, *x.shape[2:]), padding, x.dtype)])
+                return x.reshape(len(x), count, x.shape[1] // count, *x.shape[2:]).swapaxes(0, 1)[own]
+
+            return jax.device_put(jax.tree.map(one, tree), placement.sharding(True))
+
+        side, pool = jax.device_put((batches.side, batches.pool), placement.sharding(False))
+        relation, others = deal(relations, (batches.relation, batches.others))
+        anchor, answers = deal(entities, (batches.anchor, batches.answers))
+        return Batch(side, relation, anchor, answers, pool, others, deal(0, batches.extras))
+
+    def step(self, state: State, fed: Batch, hyper: Hyper) -> tuple[State, Array]:
+        everywhere = self.placement.sharding(False)
+        state = state if state.sharded else jax.device_put(state, everywhere)
+        return self.program(state)(state, fed, jax.device_put(hyper, everywhere))
+
+    def program(self, state: State) -> Any:
+        """The compiled function that `step` calls for such a state."""
+        marks, structure = jax.tree.flatten(state.by_entity())
+        return _compiled(self, structure, tuple(mark and state.sharded > 0 for mark in marks))
+
+
 @functools.lru_cache(maxsize=32)
-def _compiled(learner: Learner, devices: tuple[jax.Device, ...]) -> Update:
-    steps = functools.partial(learner._steps, devices[0].platform == "cpu")
-    mapped = jax.pmap(steps, AXIS, in_axes=(None, _BY_DEVICE, None), out_axes=None, devices=devices)
-    mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
-    everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> Any:
+    placement = update.placement
+    axes = jax.tree.unflatten(structure, [0 if mark else None for mark in by_device])
+    mapped = functools.partial(
+        jax.pmap,
+        functools.partial(update.learner._steps, placement.devices[0].platform == "cpu"),
+        AXIS,
+        in_axes=(axes, _BY_DEVICE, None),
+        out_axes=(axes, None),
+        devices=placement.devices,
+    )
+    if (
+        placement.processes > 1
+    ):  # Within `jit`, which only brings options for CPUs, it would span one process.
+        return mapped(donate_argnums=0)
+    shardings = jax.tree.unflatten(structure, map(placement.sharding, by_device)), placement.sharding(False)
+    return compiling.jit(mapped(), donate_argnums=0, out_shardings=shardings)
 
-    def run(state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
-        return mapped(state, _share(batches, state.params, len(devices)), hyper)
 
-    compiled = compiling.jit(run, donate_argnums=0, out_shardings=everywhere)
-    return lambda *args: compiled(*jax.device_put(args, everywhere))
+def _readable(state: State) -> Any:
+    """The tables as `tables.take` reads them."""
+    if not state.sharded:
+        return state.params
+    return {**state.params, "entity": tables.Shard(state.params["entity"], state.sharded)}
 
 
 def _rates(hyper: Hyper, arrays: Row) -> dict[str, Any]:
@@ -170,6 +229,20 @@ def _merge(
     return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), exchange(jax.lax.psum, merged), scratch
 
 
+def _merge_own(
+    exchange: Exchange, shard: tables.Shard, parts: Sequence[tuple[Array, Row]], scratch: Array
+) -> tuple[Array, Row, Array]:
+    """The same for a shard's own rows, by their places in it. Each row has one owner, so nothing can drift."""
+    flat = [jax.tree.map(lambda x, n=part[0].ndim: x.reshape(-1, *x.shape[n:]), part) for part in parts]
+    own = jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *flat)
+    ids, gradients = exchange(functools.partial(jax.lax.all_gather, tiled=True), own)
+    places, padding = shard.places(ids), len(scratch) - 1
+    firsts, scratch = tables.first_places(places, scratch)
+    firsts = jnp.where(places == padding, len(ids), firsts)
+    merged = {name: jnp.zeros_like(x).at[firsts].add(x, mode="drop") for name, x in gradients.items()}
+    return jnp.where(firsts == jnp.arange(len(ids)), places, padding), merged, scratch
+
+
 def _across(collective: Callable[[Any, str], Any], value: Any) -> Any:
     """A collective over the devices. XLA would copy the value even for one."""
     return collective(value, AXIS) if jax.lax.axis_size(AXIS) > 1 else value
@@ -186,19 +259,3 @@ def _gather(arrays: Sequence[Array]) -> list[Array]:
     packed = _across(jax.lax.all_gather, jnp.hstack(flat))
     pieces = jnp.split(packed, np.cumsum([x.shape[1] for x in flat[:-1]]), axis=-1)
     return [piece.reshape(-1, *x.shape[1:]) for piece, x in zip(pieces, arrays, strict=True)]
-
-
-def _share(batches: Batch, params: Params, devices: int) -> Batch:
-    """Deals each batch's tiles to the devices, along a new first axis, with empty tiles to fill up."""
-
-    def deal(padding: int, tree: Any) -> Any:
-        def one(x: Array) -> Array:
-            widths = [(0, -size % devices if axis == 1 else 0) for axis, size in enumerate(x.shape)]
-            padded = jnp.pad(x, widths, constant_values=jnp.array(padding, x.dtype))
-            return padded.reshape(len(x), devices, -1, *x.shape[2:]).swapaxes(0, 1)
-
-        return jax.tree.map(one, tree)
-
-    relation, others = deal(tables.length(params["relation"]), (batches.relation, batches.others))
-    anchor, answers = deal(tables.length(params["entity"]), (batches.anchor, batches.answers))
-    return Batch(batches.side, relation, anchor, answers, batches.pool, others, deal(0, batches.extras))
