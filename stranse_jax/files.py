@@ -1,32 +1,72 @@
-"""Writing files so that a reader sees the old content or the new, never a part."""
+"""Paths, local or in an object store, and writing so that a reader sees the old content or the new."""
 
 import contextlib
 import json
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
+
+from stranse_jax.errors import UserError
+
+_STORES = {"gs": ("gcs", "gcsfs"), "s3": ("s3", "s3fs")}
+"""By scheme, the name that fsspec knows a store by, and the package that reaches it."""
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """An address such as `gs://bucket/run` becomes an `etils.epath.Path`, with `Path`'s usual methods."""
+    if not (scheme := re.match(r"(\w+)://", os.fspath(path))):
+        return Path(path)
+    if scheme[1] not in _STORES:
+        raise UserError(f"{path}: the object stores that can be used are gs:// and s3://")
+    import fsspec
+    from etils import epath
+
+    protocol, package = _STORES[scheme[1]]
+    try:
+        fsspec.get_filesystem_class(protocol)
+    except ImportError:
+        raise UserError(f"{path}: this takes the package {package}") from None
+    # A cached listing would hide what other processes write.
+    fsspec.config.conf.setdefault(protocol, {}).setdefault("use_listings_cache", False)
+    return cast(Path, epath.Path(path))
+
+
+def is_remote(path: Path) -> bool:
+    return "://" in os.fspath(path)
+
+
+def remove_folder(path: Path) -> None:
+    if is_remote(path):
+        cast(Any, path).rmtree(missing_ok=True)
+    elif path.exists():
+        shutil.rmtree(path)
 
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole."""
-    path = Path(path)
+    path = as_path(path)
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         with path.open("wb") as file:
             yield file
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not is_remote(path):
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if not is_remote(path):
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
 def write_atomically(path: Path, content: bytes) -> None:

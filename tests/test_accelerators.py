@@ -31,8 +31,11 @@ def test_the_update_lowers_and_exchanges_rows_only(platform, monkeypatch):
     monkeypatch.setattr(compiling, "_OPTIONS", None)  # JAX takes options on the outermost function only.
     learner = Learner(Objective(SCORER, LOSSES["margin"]), OPTIMIZERS["sgd"], 8)
     [batches] = Sampler(GRAPH, Layout(8, 2, 8), Corruption()).epoch([0])
-    update = jax.jit(learner.compile(jax.devices()[:2]))
-    text = lowered(update, platform, learner.init(PARAMS), batches, Hyper(0.1, 1.0, 1.0))
+    update, state = learner.compile(jax.devices()[:2]), learner.init(PARAMS)
+    fed = update.feed(batches, len(GRAPH.entities), len(GRAPH.relations))
+    text = lowered(
+        jax.jit(lambda *args: update.program(state)(*args)), platform, state, fed, Hyper(0.1, 1.0, 1.0)
+    )
     summed = re.findall(r"all_reduce.*?}\) : \(tensor<(.*?)>", text, re.DOTALL)
     assert f"{2 * 8 * 3}x4xf32" in summed
     assert f"{len(GRAPH.entities)}x4xf32" not in summed

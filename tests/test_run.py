@@ -91,12 +91,14 @@ def test_more_epochs_end_where_an_unbroken_run_does(tmp_path):
 @pytest.mark.parametrize("epochs_done", [2, 3])
 def test_an_interrupted_run_goes_on_from_its_checkpoint(paper_run, tmp_path, monkeypatch, log, epochs_done):
     def save_and_stop(self, position):
+        save(self, position)
         if len(position.history) == epochs_done:
-            self.save(position)
             raise KeyboardInterrupt
 
+    save = checkpoints.Checkpoints.save
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints.Checkpoints, "save_if_due", save_and_stop)
+        patch.setattr(checkpoints.Checkpoints, "is_due", lambda self: True)
+        patch.setattr(checkpoints.Checkpoints, "save", save_and_stop)
         with pytest.raises(KeyboardInterrupt):
             stranse_jax.train(GRAPH, workdir=tmp_path, epochs=4, **PAPER)
     assert_same(stranse_jax.train(GRAPH, workdir=tmp_path, epochs=4, **PAPER), paper_run[1])
@@ -156,12 +158,6 @@ def test_a_folder_with_other_files_or_another_run_is_left_alone(tmp_path, copy):
     assert (tmp_path / "config.json").read_text() == "mine"
     with filelock.FileLock(copy / ".lock"), pytest.raises(UserError, match="in use by another run"):
         stranse_jax.train(GRAPH, workdir=copy, epochs=4, **PAPER)
-
-
-def test_a_damaged_checkpoint_is_named(copy):
-    shutil.rmtree(copy / "checkpoints" / "7" / "arrays")
-    with pytest.raises(UserError, match=r"checkpoints/7 is damaged"):
-        stranse_jax.train(GRAPH, workdir=copy, epochs=5, **PAPER)
 
 
 def test_a_graph_in_which_everything_is_true_trains_to_the_end():

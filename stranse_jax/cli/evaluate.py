@@ -11,6 +11,7 @@ def define(values: flags.FlagValues) -> None:
     common.text(values, "split", "train, valid or test.", "test")
     common.text(values, "triples", "A file of triples to rank in place of a split.")
     common.text(values, "ranks", f"Each triple's ranks. {common.TABLE_FILE}")
+    flags.DEFINE_integer("sample", 0, "Rank only this many of the triples.", flag_values=values)
     common.switch(values, "json", "Print all figures as JSON.")
     common.define_candidates(values)
     common.define_reading(values)
@@ -24,7 +25,11 @@ def main(values: flags.FlagValues) -> None:
 
     output.check_path(values.ranks or "")
     found = model.assess(
-        values.split, triples=values.triples, **common.candidates(values), **common.reading(values)
+        values.split,
+        triples=values.triples,
+        sample=values.sample,
+        **common.candidates(values),
+        **common.reading(values),
     )
     name = values.split if values.triples is None else "triples"
     if values.ranks:

@@ -27,7 +27,10 @@ def define(values: flags.FlagValues) -> None:
     common.text(values, "config", "A recipe's name, or a Python file with get_config().", "default")
     common.define_platform(values)
     flags.DEFINE_integer(
-        "devices", None, "How many devices. By default, all accelerators.", flag_values=values
+        "devices",
+        None,
+        "How many devices, in each process. By default, all accelerators.",
+        flag_values=values,
     )
     kinds = recipes.kinds()
     for name, help in default.HELP.items():

@@ -1,17 +1,25 @@
 """Train a model, save it and evaluate it. The same command again resumes."""
 
-from pathlib import Path
-
 from absl import flags
+from ml_collections import ConfigDict
 
-from stranse_jax.cli import common, process, settings
+from stranse_jax.cli import cluster, common, process, settings
 from stranse_jax.experiment import recipes
+from stranse_jax.files import as_path
 
 define_given, epilogue = settings.define_given, settings.epilogue
 
 
 def define(values: flags.FlagValues) -> None:
     settings.define(values)
+    about = "Share the entity table out among the devices. By default, only if it does not fit on one."
+    flags.DEFINE_bool("shard", None, about, flag_values=values)
+    flags.DEFINE_float("memory", None, "GiB on each device, in place of what it reports.", flag_values=values)
+    about = (
+        "Triples of a split that the final figures rank. 0 is all. By default, all unless the graph is huge."
+    )
+    flags.DEFINE_integer("sample", None, about, flag_values=values)
+    cluster.define(values)
     common.switch(
         values, "print_config", "Print the config as JSON, and stop. With --data, nothing is left open."
     )
@@ -31,6 +39,12 @@ def main(values: flags.FlagValues) -> None:
         common.required(values, "data"),
         "" if values.print_config else common.required(values, "workdir"),
     )
+    with cluster.joined(values):
+        _train(values, config, data, workdir)
+
+
+def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str) -> None:
+    from stranse_jax import hosts
     from stranse_jax.experiment import choices, run
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
@@ -42,9 +56,12 @@ def main(values: flags.FlagValues) -> None:
     if values.print_config:
         common.print_json(recipes.as_json(choices.resolve(config, graph)))
         return
-    process.set_up_training(Layout(**run.settled(Path(workdir), config, graph).batch), values.devices)
-    model = run.train(graph, config, workdir, platform=values.platform, devices=values.devices)
-    metrics = model.training["metrics"]
+    if not values.coordinator:
+        process.set_up_training(Layout(**run.settled(as_path(workdir), config, graph).batch), values.devices)
+    options = {name: getattr(values, name) for name in ("platform", "devices", "shard", "memory", "sample")}
+    metrics = run.train(graph, config, workdir, **options).training["metrics"]
+    if hosts.index():
+        return
     if metrics:
         print(summary(*list(metrics.items())[-1]))
     else:

@@ -4,19 +4,23 @@ import contextlib
 import importlib.metadata
 import json
 import platform
+import re
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import pyarrow as pa
 from ml_collections import ConfigDict
 
+from stranse_jax import files, hosts
 from stranse_jax.errors import UserError
+from stranse_jax.experiment import locks
 from stranse_jax.experiment.recipes import OPTIONS, as_json, flatten, get_config
 from stranse_jax.files import write_json
-from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
+from stranse_jax.graph.arrow import coded
+from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.words import ROLES, TRUE
 from stranse_jax.model import labels
 from stranse_jax.model.output import write_table
@@ -32,16 +36,37 @@ _ADVICE = "use another --workdir"
 
 @contextlib.contextmanager
 def locked(workdir: Path) -> Iterator[None]:
-    """Makes the folder, and keeps other runs out of it."""
+    """Makes the folder, and keeps other runs out of it. Process 0 holds it for all."""
+    with contextlib.ExitStack() as stack:
+        with hosts.together():
+            if hosts.index() == 0:
+                _check_free(workdir)
+                stack.enter_context(locks.holding(workdir))
+        if hosts.count() > 1:
+            _check_shared(workdir)
+        yield
+
+
+def _check_free(workdir: Path) -> None:
+    if re.match(r"\w\w+:/[^/]", str(workdir)):  # `pathlib` has made this of an address.
+        raise UserError(
+            f"{workdir}: only `train` can write to an object store, and takes its address as text"
+        )
     if not (workdir / RUN).exists() and (taken := [name for name in _OWN if (workdir / name).exists()]):
         raise UserError(f"{workdir} is no run folder, and a run would overwrite its {taken[0]}; {_ADVICE}")
-    workdir.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(workdir / ".lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise UserError(f"{workdir} is in use by another run") from None
-    with lock:
-        yield
+
+
+def _check_shared(workdir: Path) -> None:
+    """Shards on the disks of separate hosts would never make a checkpoint."""
+    probe = workdir / f".probe-{hosts.texts(uuid.uuid4().hex)[0]}"
+    with contextlib.ExitStack() as stack:
+        with hosts.together():
+            if hosts.index() == 0:
+                probe.write_bytes(b"")
+                stack.callback(probe.unlink)
+        with hosts.together():
+            if not probe.exists():
+                raise UserError(f"{workdir} is not process 0's folder; use a shared disk or an object store")
 
 
 def resumed(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str]) -> ConfigDict:
@@ -70,6 +95,8 @@ def resumed(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str]) -
 
 def record(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str], devices: str) -> None:
     """Writes down what this run is."""
+    if (workdir / RUN).exists() and read_json(workdir / RUN)["data"] != fingerprint:
+        files.remove_folder(workdir / SPLIT)
     versions = {"python": platform.python_version(), **{name: _version(name) for name in _LIBRARIES}}
     write_json(
         workdir / RUN, {"format": FORMAT, "data": fingerprint, "devices": devices, "versions": versions}
@@ -78,11 +105,14 @@ def record(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str], de
 
 
 def write_split(workdir: Path, graph: Graph) -> None:
-    """The splits as a data folder, for other programs and later runs."""
+    """The splits as a data folder, for other programs and later runs. Those that `record` has left stay."""
     for split in SPLITS:
+        if (workdir / SPLIT / f"{split}.tsv").exists():
+            continue
         true = graph.splits[split]
-        triples = np.concatenate([true, graph.false.get(split, NO_TRIPLES)])
-        table = pa.table(labels.describe(graph, triples)).select(ROLES)
+        triples = np.concatenate([true, graph.false[split]]) if split in graph.false else true
+        columns = [coded(labels.vocabulary(graph, place).labels, ids) for place, ids in enumerate(triples.T)]
+        table = pa.table(columns, ROLES)
         if split in graph.false:
             table = table.append_column(TRUE, pa.array(np.where(np.arange(len(triples)) < len(true), 1, -1)))
         write_table(table, workdir / SPLIT / f"{split}.tsv")

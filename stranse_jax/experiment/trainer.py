@@ -3,17 +3,21 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
-import tensorboardX
+import numpy as np
 
+from stranse_jax import hosts
 from stranse_jax.experiment import folder
 from stranse_jax.experiment.checkpoints import Checkpoints, Position
+from stranse_jax.experiment.events import Events
+from stranse_jax.experiment.stopping import Sigterm, Stopped
 from stranse_jax.experiment.validation import Validation
 from stranse_jax.graph.graph import Graph
+from stranse_jax.placement import Placement
 from stranse_jax.progress import log, progress
 from stranse_jax.scorers.base import Params
 from stranse_jax.training.bounds import Bounds
@@ -40,33 +44,47 @@ class Watch:
     listen: Callable[[Record], None] = lambda record: None
 
 
+class _Keeper:
+    """Saves a position when that is due or SIGTERM has come. The processes agree on both."""
+
+    def __init__(self, workdir: Path, checkpoints: Checkpoints, position: Position) -> None:
+        self._checkpoints, self._position, self.sigterm = checkpoints, position, Sigterm()
+        self.events = Events(workdir / folder.EVENTS, len(position.history) + 1)
+
+    def offer(self) -> None:
+        due, stop = hosts.gathered(np.array([self._checkpoints.is_due(), self.sigterm.arrived])).T
+        if due.any() or stop.any():
+            self.save()
+        if stop.any():
+            log.info("stopped by SIGTERM, and saved; the same command goes on from here")
+            raise Stopped
+
+    def save(self) -> None:
+        with hosts.together():
+            if hosts.index() == 0:
+                self.events.flush()
+        self._checkpoints.save(self._position)
+
+
 class Trainer:
     """Trains the last stage's model. What is validated or returned is a copy finished to its bounds."""
 
-    def __init__(self, stages: Sequence[Stage], graph: Graph, watch: Watch) -> None:
-        self._stages, self._graph, self._watch = stages, graph, watch
+    def __init__(self, stages: Sequence[Stage], graph: Graph, watch: Watch, placement: Placement) -> None:
+        self._stages, self._graph, self._watch, self._placement = stages, graph, watch, placement
         self._keep_best = watch.keep_best and len(watch.validation.triples) > 0
-        self._bounds = Bounds(stages[-1].scorer, graph.train, len(graph.entities))
+        self._bounds = Bounds(stages[-1].scorer, graph.train, len(graph.entities), placement)
 
-    def train(
-        self, workdir: Path, devices: Sequence[jax.Device], start: Callable[[], Params | None]
-    ) -> tuple[Params, Record, list[Record]]:
+    def train(self, workdir: Path, start: Callable[[], Params | None]) -> tuple[Params, Record, list[Record]]:
         """The parameters to keep, notes on them, and the history. It goes on from any checkpoint."""
-        with contextlib.closing(Checkpoints(workdir / folder.CHECKPOINTS)) as checkpoints:
-            position = checkpoints.restore(self._blank)
-            if position:
-                log.info("resuming after epoch %d of %s", position.epoch, self._stages[position.stage].name)
-            position = position or Position(self._stages[0].init(self._graph, start()))
-            events = tensorboardX.SummaryWriter(
-                str(workdir / folder.EVENTS), purge_step=len(position.history) + 1
-            )
-            with contextlib.closing(events):
-                for record in self._advance(position, devices):
-                    for name, value in record.items():
-                        if isinstance(value, float):
-                            events.add_scalar(f"{record['stage']}/{name}", value, len(position.history))
-                    checkpoints.save_if_due(position)
-            checkpoints.save(position)
+        checkpoints = Checkpoints(workdir / folder.CHECKPOINTS, self._placement)
+        if position := checkpoints.restore(self._blank):
+            where = f"in epoch {position.epoch + 1}" if position.span else f"after epoch {position.epoch}"
+            log.info("resuming %s of %s", where, self._stages[position.stage].name)
+        position = position or Position(self._stages[0].init_on(self._placement, self._graph, start))
+        keeper = _Keeper(workdir, checkpoints, position)
+        with keeper.sigterm.deferred():
+            self._advance(position, keeper)
+            keeper.save()
         params, record = self._kept(position)
         return params, {**record, "largest_mapped_norm": self._bounds.largest_norm(params)}, position.history
 
@@ -76,36 +94,52 @@ class Trainer:
             lambda: self._stages[-1].fresh(self._graph)
         )
 
-    def _advance(self, position: Position, devices: Sequence[jax.Device]) -> Iterator[Record]:
-        """Moves the position on to the end, and stops for the record of each epoch."""
+    def _advance(self, position: Position, keeper: _Keeper) -> None:
+        """Moves the position on to the end."""
         for index, stage in list(enumerate(self._stages))[position.stage :]:
             if index > position.stage:
-                position.state = stage.init(self._graph, self._stages[index - 1].params(position.state))
-                position.stage, position.epoch = index, 0
+                self._begin(index, position)
             if stage.epochs > position.epoch and not self._is_stale(position):
                 began, done = time.monotonic(), position.epoch
-                yield from self._finish_stage(stage, position, devices)
+                self._finish_stage(stage, position, keeper)
                 log.info(
                     "%s: %d epochs in %.1f s", stage.name, position.epoch - done, time.monotonic() - began
                 )
 
-    def _finish_stage(
-        self, stage: Stage, position: Position, devices: Sequence[jax.Device]
-    ) -> Iterator[Record]:
-        with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar:
-            for epoch, state, loss in stage.run(self._graph, position.state, devices, position.epoch):
-                record: Record = {"stage": stage.name, "epoch": epoch, "loss": loss}
-                position.state, position.epoch = state, epoch
-                position.history.append(record)
-                if stage is self._stages[-1] and epoch % self._watch.every == 0:
-                    position.best, position.best_record = self._validate(position, record)
-                self._watch.listen(record)
-                bar.set_postfix(loss=loss, refresh=False)
-                bar.update()
-                yield record
-                if self._is_stale(position):
+    def _begin(self, index: int, position: Position) -> None:
+        params = self._params(position)
+        position.state = State({}, {})  # The devices may not have room for two.
+        position.state = self._stages[index].init_on(self._placement, self._graph, lambda: params)
+        position.stage, position.epoch = index, 0
+
+    def _finish_stage(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
+        steps = stage.advance(self._graph, position.state, self._placement.devices, position.progress)
+        with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar, contextlib.closing(steps):
+            for position.state, now in steps:
+                if not now.span:
+                    self._close_epoch(stage, position, keeper)
+                    bar.set_postfix(loss=now.loss, refresh=False)
+                    bar.update()
+                position.epoch, position.span, position.loss = now
+                keeper.offer()
+                if not now.span and self._is_stale(position):
                     log.info("stopping early: %d validations brought no better MRR", self._watch.patience)
                     break
+
+    def _close_epoch(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
+        """Records the epoch whose spans are all done. SIGTERM does not have to wait for a slow validation."""
+        record: Record = {"stage": stage.name, "epoch": position.epoch + 1, "loss": position.loss}
+        if stage is self._stages[-1] and record["epoch"] % self._watch.every == 0:
+            if is_slow := self._watch.validation.is_slow:
+                keeper.save()
+            with keeper.sigterm.prompt() if is_slow else contextlib.nullcontext():
+                position.best, position.best_record = self._validate(position, record)
+        position.history.append(record)
+        keeper.events.add(len(position.history), record)
+        self._watch.listen(record)
+
+    def _params(self, position: Position) -> Params:
+        return self._stages[position.stage].params(position.state, self._placement)
 
     def _is_stale(self, position: Position) -> bool:
         mrrs = [record["valid_mrr"] for record in position.history if "valid_mrr" in record]
@@ -113,10 +147,9 @@ class Trainer:
 
     def _validate(self, position: Position, record: Record) -> tuple[Params | None, Record | None]:
         """Adds the present parameters' figures to the record. Returns the best so far, if those are kept."""
-        params = self._stages[-1].params(position.state)
-        if (largest := self._bounds.largest_norm(params)) is not None:
+        largest, params = self._bounds.measure_and_finish(self._params(position))
+        if largest is not None:
             record["mapped_norm_before_finish"] = largest
-        params = self._bounds.finish(params)
         record.update({f"valid_{name}": x for name, x in self._watch.validation.figures(params).items()})
         shown = (f"{name} {value:.4g}" for name, value in record.items() if isinstance(value, float))
         log.info("epoch %d: %s", record["epoch"], ", ".join(shown))
@@ -133,4 +166,4 @@ class Trainer:
             best, record = self._validate(position, last)
         if best and record:
             return best, {"epoch": record["epoch"]}
-        return self._bounds.finish(self._stages[-1].params(position.state)), last
+        return self._bounds.finish(self._params(position)), last

@@ -56,7 +56,7 @@ class Answers:
         return find(self.keys, bases + triples[:, self.side.answer])[1]
 
     def bases(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        """For each query, the key that entity 0 would have as its answer. One without a number gets no key."""
+        """For each query, the key that entity 0 would have as its answer. Negative, if it has no number."""
         numbers = self._numbers(relations, anchors)
         numbers, known = (
             (numbers, numbers <= self._last) if self._queries is None else find(self._queries, numbers)

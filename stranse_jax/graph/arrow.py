@@ -45,6 +45,14 @@ def take(column: Column, rows: np.ndarray) -> Column:
     return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
 
 
+def coded(texts: pa.Array, rows: np.ndarray) -> pa.Array:
+    """`take` as a dictionary array, which holds each text once."""
+    ids = pa.Array.from_buffers(
+        pa.int32(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int32))]
+    )
+    return pa.DictionaryArray.from_arrays(ids, texts, safe=False)
+
+
 def matches(column: Column, *texts: str) -> Column:
     """Whether each cell equals one of a few texts."""
     wanted = text_array(texts).cast(column.type)

@@ -11,7 +11,7 @@ _CACHED_KEYS = 1 << 12
 
 
 class Members:
-    """Sorted int64 keys. A table of bits, by hash, clears most other keys at one look and spares them a search.
+    """Sorted int64 keys. A bit for each hash clears most other keys at one look, and spares them a search.
 
     >>> [x.tolist() for x in Members(np.array([3, 8])).find(np.array([8, 5, 3]))]
     [[0, 2], [1, 0]]

@@ -10,6 +10,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.evaluation import baselines
 from stranse_jax.evaluation.metrics import Metrics, summarise
 from stranse_jax.evaluation.ranks import Candidates, Ranks, rank
+from stranse_jax.evaluation.ranks import sample as sample_of
 from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
@@ -57,13 +58,17 @@ def assess(
     triples: Any = None,
     candidates: Any = None,
     types: Any = None,
+    sample: int = 0,
     columns: str | None = None,
     encoding: str = "utf-8",
 ) -> Assessment:
     """Ranks a split, or else the `triples` of a file or table, which then count as known facts too.
 
-    Each answer is ranked among all entities, or among those that `candidates` and `types` allow.
+    Each answer is ranked among all entities, or among those that `candidates` and `types` allow. With a
+    `sample` above 0, only that many true triples are ranked, and "sampled_from" says of how many.
     """
+    if sample < 0:
+        raise UserError(f"sample must be 0 or more, not {sample}")
     graph = model.graph
     if triples is None:
         true, false = _split(graph, split)
@@ -72,14 +77,15 @@ def assess(
         true, false = _read(graph, triples, columns, encoding)
         known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
     allowed = candidate_sets.choose(graph, candidates, types, encoding)
+    every, true = true, sample_of(true, sample)
     ranks = rank(model.fitted, true, known, allowed)
-    metrics = summarise(ranks, true, graph)
+    metrics = summarise(ranks, true, graph) | ({"sampled_from": len(every)} if len(true) < len(every) else {})
     if candidates is not None or types is not None:
         metrics["answers_outside_candidates"] = _outside(true, allowed)
     popularity = baselines.popularity_ranks(graph.train, true, known, allowed)
     metrics["baselines"] = baselines.compare(ranks["filtered"], popularity)
     if len(false) and model.calibration is not None:
-        metrics["classification"] = _classification(model, true, false)
+        metrics["classification"] = _classification(model, every, false)
     return Assessment(metrics, model, true, ranks)
 
 

@@ -47,7 +47,9 @@ def write_tsv(table: pa.Table, file: BinaryIO) -> None:
 
 
 def _cells(column: pa.Array) -> pa.Array:
-    text = column.cast(pa.large_string())
+    text = (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).cast(
+        pa.large_string()
+    )
     broken = pc.match_substring_regex(text, "[\t\n\r]")
     escaped = [f" {json.dumps(cell, ensure_ascii=False)}" for cell in text.filter(broken).to_pylist()]
     return pc.replace_with_mask(text, broken, text_array(escaped))

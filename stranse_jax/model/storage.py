@@ -9,7 +9,7 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ import safetensors.numpy
 from stranse_jax.description import Builder
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation.scores import score_triples
-from stranse_jax.files import write_atomically
+from stranse_jax.files import as_path, replacing, write_atomically
 from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
@@ -33,21 +33,21 @@ RUN_MODEL = "model"
 
 _DIGITS = 16
 _PROBES = 32
+_BYTES_AT_ONCE = 1 << 26
 Loaded = TypeVar("Loaded", bound=Trained)
 
 
 def save(model: Trained, folder: str | os.PathLike[str]) -> None:
     """Writes the model, with its labels and known facts, into a folder."""
-    folder, graph = Path(folder), model.graph
+    folder, graph = as_path(folder), model.graph
     groups: dict[str, Any] = {**model.params, "true": graph.splits, "false": graph.false}
-    arrays = safetensors.numpy.save(
-        {
-            f"{group}/{name}": np.asarray(x, order="C")
-            for group, items in groups.items()
-            for name, x in items.items()
-        }
+    pieces = _safetensors(
+        {f"{group}/{name}": x for group, items in groups.items() for name, x in items.items()}
     )
-    checksum = hashlib.sha256(arrays).hexdigest()
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    checksum = digest.hexdigest()
     index = {
         "format": FORMAT,
         "scorer": model.description,
@@ -58,7 +58,9 @@ def save(model: Trained, folder: str | os.PathLike[str]) -> None:
         "entities": _describe(graph.entities),
         "relations": _describe(graph.relations),
     }
-    write_atomically(folder / _arrays_name(checksum), arrays)
+    with replacing(folder / _arrays_name(checksum)) as file:
+        for piece in pieces:
+            file.write(piece)
     write_atomically(folder / INDEX, json.dumps(index, ensure_ascii=False).encode())
     for path in folder.glob(_arrays_name("?" * _DIGITS)):
         if path.name != _arrays_name(checksum):
@@ -67,7 +69,9 @@ def save(model: Trained, folder: str | os.PathLike[str]) -> None:
 
 def find(folder: str | os.PathLike[str]) -> Path | None:
     """The model's own folder, given that or a run folder."""
-    return next((path for path in (Path(folder), Path(folder, RUN_MODEL)) if (path / INDEX).is_file()), None)
+    return next(
+        (path for path in (as_path(folder), as_path(folder) / RUN_MODEL) if (path / INDEX).is_file()), None
+    )
 
 
 class Saved(NamedTuple):
@@ -133,6 +137,20 @@ def _probe(model: Trained) -> np.ndarray:
     """A few scores, which show whether a user's scorer is still the function that was trained."""
     train = model.graph.train
     return score_triples(model.fitted, train[:: -(-len(train) // _PROBES)])
+
+
+def _safetensors(arrays: Mapping[str, Any]) -> list[memoryview]:
+    """A safetensors file, as views of the arrays. The library's writer would hold two more copies of them."""
+    header, pieces, end = {}, [], 0
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        kind = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
+        data = array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().view(np.uint8).data
+        pieces += [data[start : start + _BYTES_AT_ONCE] for start in range(0, len(data), _BYTES_AT_ONCE)]
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return [memoryview(len(text).to_bytes(8, "little") + text), *pieces]
 
 
 def _arrays_name(checksum: str) -> str:

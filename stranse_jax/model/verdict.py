@@ -30,7 +30,8 @@ def summary(name: str, metrics: Metrics) -> str:
     if 0 < seen["triples"] < metrics["triples"]:
         rows[f"filtered, the {seen['triples']:,} with no unseen label"] = seen["filtered"]
     rows |= {"popularity": against["popularity"], "chance": against["chance"]}
-    header = [f"{name}: {metrics['triples']:,} triples", "MR", "MRR", *(f"Hits@{k}" for k in HITS)]
+    of = f" of {metrics['sampled_from']:,}" if "sampled_from" in metrics else ""
+    header = [f"{name}: {metrics['triples']:,}{of} triples", "MR", "MRR", *(f"Hits@{k}" for k in HITS)]
     parts = [
         _table([header, *([title, *_cells(figures)] for title, figures in rows.items())]),
         _categories(metrics),

@@ -11,7 +11,7 @@ from stranse_jax.description import in_words
 from stranse_jax.evaluation.metrics import HITS
 from stranse_jax.experiment import folder
 from stranse_jax.experiment.recipes import flatten
-from stranse_jax.files import write_atomically
+from stranse_jax.files import as_path, write_atomically
 from stranse_jax.model.calibration import LEAST_EXAMPLES
 from stranse_jax.model.model import Model, load
 from stranse_jax.model.verdict import verdict
@@ -41,8 +41,8 @@ def write_page(model: Model, workdir: str | os.PathLike[str], out: str | os.Path
     )
     environment.filters.update(count="{:,}".format, share="{:.1%}".format, fraction="{:.3f}".format)
     environment.globals.update(HELP=HELP, HITS=HITS, LEAST_EXAMPLES=LEAST_EXAMPLES, MAP_SIZE=entity_map.SIZE)
-    page = environment.get_template("page.html").render(_contents(model, Path(workdir)))
-    path = Path(out or Path(workdir, PAGE))
+    page = environment.get_template("page.html").render(_contents(model, as_path(workdir)))
+    path = as_path(out or as_path(workdir) / PAGE)
     write_atomically(path, page.encode(errors="replace"))
     return path
 

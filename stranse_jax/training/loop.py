@@ -107,7 +107,7 @@ class Stage:
 
     def advance(
         self, graph: Graph, state: State, devices: Sequence[jax.Device], start: Progress
-    ) -> Iterator[tuple[State, Progress]]:
+    ) -> Generator[tuple[State, Progress], None, None]:
         """The same after each span, and again when that closes an epoch. A run can go on from any of them."""
         sampler, update, hyper = self.sampler(graph), self.learner.compile(devices), self._hyper(graph)
         lengths = state.length("entity"), state.length("relation")
@@ -119,9 +119,8 @@ class Stage:
                     state, losses = update.step(state, next(spans), slowed)
                     loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
                     if not math.isfinite(loss):
-                        raise UserError(
-                            f"{self.name} diverged in epoch {epoch + 1}: its loss is not finite; lower the rate"
-                        )
+                        cause = "its loss is not finite; lower the rate"
+                        raise UserError(f"{self.name} diverged in epoch {epoch + 1}: {cause}")
                     yield state, Progress(epoch, span + 1, loss)
                 yield state, Progress(epoch + 1, 0, loss)
                 done, loss = 0, 0.0

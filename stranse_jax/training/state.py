@@ -17,8 +17,8 @@ class State:
     """The tables, and the optimiser's state for each kind of them.
 
     Attributes:
-        sharded: The number of entities if their tables are sharded, and else 0. Those tables, and their rows of
-            the optimiser's state, are then [local devices, rows of a shard, ...].
+        sharded: The number of entities if their tables are sharded, and else 0. Those tables, and their rows
+            of the optimiser's state, are then [local devices, rows of a shard, ...].
     """
 
     params: Params

@@ -162,31 +162,34 @@ class Update:
     def step(self, state: State, fed: Batch, hyper: Hyper) -> tuple[State, Array]:
         everywhere = self.placement.sharding(False)
         state = state if state.sharded else jax.device_put(state, everywhere)
-        return self.program(state)(state, fed, jax.device_put(hyper, everywhere))
+        arrays, losses = self.program(state)(state, fed, jax.device_put(hyper, everywhere))
+        return jax.tree.unflatten(jax.tree.structure(state), arrays), losses
 
     def program(self, state: State) -> Any:
-        """The compiled function that `step` calls for such a state."""
+        """The compiled function that `step` calls for such a state. It returns the new state's arrays."""
         marks, structure = jax.tree.flatten(state.by_entity())
         return _compiled(self, structure, tuple(mark and state.sharded > 0 for mark in marks))
 
 
 @functools.lru_cache(maxsize=32)
 def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> Any:
-    placement = update.placement
-    axes = jax.tree.unflatten(structure, [0 if mark else None for mark in by_device])
+    placement, axes = update.placement, tuple(0 if mark else None for mark in by_device)
+
+    def steps(state: State, batches: Batch, hyper: Hyper) -> tuple[tuple[Array, ...], Array]:
+        state, losses = update.learner._steps(placement.devices[0].platform == "cpu", state, batches, hyper)
+        return tuple(jax.tree.leaves(state)), losses  # Across processes, `out_axes` must be hashable.
+
     mapped = functools.partial(
         jax.pmap,
-        functools.partial(update.learner._steps, placement.devices[0].platform == "cpu"),
+        steps,
         AXIS,
-        in_axes=(axes, _BY_DEVICE, None),
+        in_axes=(jax.tree.unflatten(structure, axes), _BY_DEVICE, None),
         out_axes=(axes, None),
         devices=placement.devices,
     )
-    if (
-        placement.processes > 1
-    ):  # Within `jit`, which only brings options for CPUs, it would span one process.
+    if placement.processes > 1:  # Within `jit`, which is there for its options, it would span one process.
         return mapped(donate_argnums=0)
-    shardings = jax.tree.unflatten(structure, map(placement.sharding, by_device)), placement.sharding(False)
+    shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
     return compiling.jit(mapped(), donate_argnums=0, out_shardings=shardings)
 
 
@@ -232,7 +235,7 @@ def _merge(
 def _merge_own(
     exchange: Exchange, shard: tables.Shard, parts: Sequence[tuple[Array, Row]], scratch: Array
 ) -> tuple[Array, Row, Array]:
-    """The same for a shard's own rows, by their places in it. Each row has one owner, so nothing can drift."""
+    """The same for a shard's own rows, by their places in it. A row has one owner, so nothing can drift."""
     flat = [jax.tree.map(lambda x, n=part[0].ndim: x.reshape(-1, *x.shape[n:]), part) for part in parts]
     own = jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *flat)
     ids, gradients = exchange(functools.partial(jax.lax.all_gather, tiled=True), own)

@@ -1,0 +1,154 @@
+"""The figures of docs/scale.md, on generated graphs with hubs and 200 relations, at k 64.
+
+python benchmarks/scale.py speed      time per triple at 50,000 entities and at --entities
+python benchmarks/scale.py host       the sampler alone
+python benchmarks/scale.py shards     memory and traffic for each device, from the compiled update
+python benchmarks/scale.py whole --folder=DIR    peak memory of `stranse train` and `predict`, from a file
+"""
+
+import functools
+import itertools
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import machine
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import traffic
+from absl import app, flags
+
+from stranse_jax.experiment import choices, memory, stages
+from stranse_jax.experiment.recipes import get_config
+from stranse_jax.graph.graph import NO_TRIPLES, Graph
+from stranse_jax.graph.keys import distinct
+from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.placement import Placement
+from stranse_jax.training.ahead import ahead
+from stranse_jax.training.loop import Progress, Stage
+
+ENTITIES = flags.DEFINE_integer("entities", 5_000_000, "How many.")
+TRIPLES = flags.DEFINE_integer("triples", 50_000_000, "How many.")
+CONFIGS = flags.DEFINE_list("configs", ["paper:stranse", "plain"], "The recipes to try.")
+TILES = flags.DEFINE_integer("tiles", 0, "Tiles in a batch. 0 is the recipe's choice.")
+DEVICES = flags.DEFINE_list("devices", ["1", "2", "4", "8"], "For shards: the numbers of devices.")
+SPANS = flags.DEFINE_integer("spans", 3, "How many are timed, after one that compiles.")
+FOLDER = flags.DEFINE_string("folder", None, "For whole: where the graph's file and the runs go.")
+RELATIONS, FEW_ENTITIES, SAMPLE, AT_ONCE = 200, 50_000, 10, 1_000_000
+
+
+def generate(entities: int, triples: int) -> Iterator[np.ndarray]:
+    """Pieces of a graph. The first heads go through all entities, so that each is used."""
+    rng = np.random.default_rng(0)
+    for start in range(0, triples, AT_ONCE):
+        rows = np.arange(start, min(start + AT_ONCE, triples))
+        piece = (rng.random((len(rows), 3)) ** 2 * [entities, RELATIONS, entities]).astype(np.int32)
+        piece[:, 0] = np.where(rows < entities, rows, piece[:, 0])
+        yield piece
+
+
+def labels(kind: str, ids: np.ndarray) -> pa.Array:
+    return pc.binary_join_element_wise(f"{kind}_", pa.array(ids).cast(pa.string()), "")
+
+
+def graph_of(entities: int, triples: int) -> Graph:
+    sizes = {"entity": entities, "relation": RELATIONS}
+    words = [Vocabulary(kind, labels(kind, np.arange(size))) for kind, size in sizes.items()]
+    train = distinct(np.concatenate(list(generate(entities, triples))))
+    return Graph(*words, {"train": train, "valid": NO_TRIPLES, "test": NO_TRIPLES})
+
+
+def stage_of(recipe: str, graph: Graph) -> Stage:
+    config = get_config(recipe, {"dim": 64, "batch.tiles": TILES.value})
+    return stages.plan(choices.resolve(config, graph), graph)[-1]
+
+
+def speed() -> None:
+    graphs = [graph_of(entities, TRIPLES.value) for entities in (FEW_ENTITIES, ENTITIES.value)]
+    for recipe, graph in itertools.product(CONFIGS.value, graphs):
+        stage = stage_of(recipe, graph)
+        size = len(graph.train) / stage.sampler(graph).spans
+        spans = stage.advance(graph, stage.init(graph), jax.devices()[:1], Progress())
+        ends = [time.perf_counter() for _ in itertools.islice(spans, SPANS.value + 1)]
+        spans.close()
+        each = np.median(np.diff(ends)) / size
+        print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}: {each * 1e6:.2f} µs a triple")
+
+
+def host() -> None:
+    graph = graph_of(ENTITIES.value, TRIPLES.value)
+    for recipe in CONFIGS.value:
+        began = time.perf_counter()
+        sampler = stage_of(recipe, graph).sampler(graph)
+        built = time.perf_counter()
+        shuffle = sampler.shuffle([0])
+        print(f"{recipe}: {built - began:.1f} s to index, {time.perf_counter() - built:.2f} s to shuffle")
+        for threads in 1, 2:
+            began, count = time.perf_counter(), 4 * SPANS.value
+            list(ahead(functools.partial(sampler.span, shuffle), range(count), threads))
+            rate = count * len(graph.train) / sampler.spans / (time.perf_counter() - began)
+            print(f"  {threads} threads: {rate / 1e6:.2f} M triples/s")
+
+
+def shards() -> None:
+    counts = list(map(int, DEVICES.value))
+    jax.config.update("jax_num_cpu_devices", max(counts))
+    graphs = [graph_of(entities, AT_ONCE) for entities in (FEW_ENTITIES, ENTITIES.value)]
+    for recipe, graph in itertools.product(CONFIGS.value, graphs):
+        stage = stage_of(recipe, graph)
+        batches = next(stage.sampler(graph).epoch([0]))
+        print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}")
+        for count, sharded in [(counts[-1], False), *((count, count > 1) for count in counts)]:
+            placement = Placement(tuple(jax.devices()[:count]), sharded)
+            program = traffic.compiled(stage.learner, stage.blank(graph), batches, stage.hyper, placement)
+            print(
+                f"  {count} {'shards' if sharded else 'whole'}: {traffic.held(program) / 2**20:,.1f} MiB "
+                f"({memory.need([stage], graph, placement).device / 2**20:,.1f} estimated), "
+                f"{traffic.exchanged(program):,} bytes exchanged"
+            )
+
+
+def whole() -> None:
+    folder = Path(FOLDER.value)
+    data = folder / f"graph-{ENTITIES.value}-{TRIPLES.value}.tsv"
+    if not data.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+        with data.open("wb") as file:
+            for piece in generate(ENTITIES.value, TRIPLES.value):
+                columns = list(map(labels, ["entity", "relation", "entity"], piece.T))
+                pyarrow.csv.write_csv(pa.table(columns, ["head", "relation", "tail"]), file, options)
+    settings = {"dim": 64, "epochs": 1, "validate_every": 1, "validate_on": SAMPLE}
+    for recipe in CONFIGS.value:
+        workdir = f"--workdir={folder / f'{data.stem}-{recipe}'}"
+        given = [f"--config={recipe}", *(f"--config.{name}={x}" for name, x in settings.items())]
+        measure("train", workdir, f"--data={data}", *given, f"--sample={SAMPLE}")
+        measure("predict", workdir, "--head=entity_7", "--relation=relation_0", "--top=3")
+
+
+def measure(*arguments: str) -> None:
+    began = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "stranse_jax", *arguments])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"stranse {arguments[0]} failed")
+    seconds, peak = time.perf_counter() - began, usage.ru_maxrss / 2**20
+    print(f"{' '.join(arguments)}: {seconds:.0f} s, {peak:.2f} GiB at the peak", flush=True)
+
+
+def main(arguments: list[str]) -> None:
+    parts = {part.__name__: part for part in (speed, host, shards, whole)}
+    if len(arguments) != 2 or arguments[1] not in parts:
+        raise app.UsageError(f"name one of {', '.join(parts)}")
+    print(machine.describe(), flush=True)
+    parts[arguments[1]]()
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Trains on a Slurm cluster, with one task for each GPU. From an environment that has the package:
+#   sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 launch/slurm.sh --data=DATA --workdir=SHARED/run
+# The arguments go to `stranse train`. All nodes must see the data and the run folder.
+# Slurm sends SIGTERM before it preempts a job or ends it on time, and the run saves. A preempted job is
+# queued again and resumes by itself. After the time limit, submit the same command.
+#SBATCH --job-name=stranse
+#SBATCH --cpus-per-task=8
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+exec srun --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  stranse train --coordinator=auto "$@"
