@@ -15,7 +15,7 @@ _COLLECTIVE = r"= ([^=]*?) (?:all-gather|all-reduce|reduce-scatter|all-to-all|co
 
 
 def compiled(learner: Learner, state: State, batches: Batch, hyper: Hyper, placement: Placement):
-    """The update of one batch, for a state of whole tables of which only the shapes count."""
+    """The loop over two batches, for a state of whole tables of which only the shapes count."""
     entities, devices = state.length("entity"), len(placement.devices)
 
     def shape(by_entity: bool, x: jax.Array) -> jax.ShapeDtypeStruct:
@@ -24,7 +24,7 @@ def compiled(learner: Learner, state: State, batches: Batch, hyper: Hyper, place
         return jax.ShapeDtypeStruct(sizes, x.dtype, sharding=placement.sharding(split))
 
     update = learner.compile(placement.devices)
-    fed = update.feed(jax.tree.map(lambda x: x[:1], batches), entities, state.length("relation"))
+    fed = update.feed(jax.tree.map(lambda x: x[:2], batches), entities, state.length("relation"))
     state = jax.tree.map(shape, state.by_entity(), state).replace(sharded=entities * placement.sharded)
     return update.program(state).lower(state, fed, hyper).compile()
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import reference
 
-from stranse_jax import compiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.graph.answers import Side
+from stranse_jax.placement import Placement
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES
@@ -26,18 +26,17 @@ def lowered(function, platform, *arguments):
     return jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
 
 
+@pytest.mark.parametrize("sharded", [False, True])
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_update_lowers_and_exchanges_rows_only(platform, monkeypatch):
-    monkeypatch.setattr(compiling, "_OPTIONS", None)  # JAX takes options on the outermost function only.
+def test_the_update_lowers_and_exchanges_rows_only(platform, sharded):
     learner = Learner(Objective(SCORER, LOSSES["margin"]), OPTIMIZERS["sgd"], 8)
     [batches] = Sampler(GRAPH, Layout(8, 2, 8), Corruption()).epoch([0])
-    update, state = learner.compile(jax.devices()[:2]), learner.init(PARAMS)
+    placement = Placement(tuple(jax.devices()[:2]), sharded)
+    update, state = learner.compile(placement.devices), learner.init(PARAMS).placed(placement)
     fed = update.feed(batches, len(GRAPH.entities), len(GRAPH.relations))
-    text = lowered(
-        jax.jit(lambda *args: update.program(state)(*args)), platform, state, fed, Hyper(0.1, 1.0, 1.0)
-    )
+    text = lowered(update.program(state), platform, state, fed, Hyper(0.1, 1.0, 1.0))
     summed = re.findall(r"all_reduce.*?}\) : \(tensor<(.*?)>", text, re.DOTALL)
-    assert f"{2 * 8 * 3}x4xf32" in summed
+    assert ("reduce_scatter" in text, f"{2 * 8 * 3}x4xf32" in summed) == (sharded, not sharded)
     assert f"{len(GRAPH.entities)}x4xf32" not in summed
 
 

@@ -7,10 +7,10 @@ lease: an object that it keeps rewriting. No clocks are compared: a lease has la
 import contextlib
 import itertools
 import threading
-import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from time import sleep
 
 import filelock
 
@@ -46,7 +46,7 @@ def _lease(folder: Path) -> Iterator[None]:
     token, ended = uuid.uuid4().hex, threading.Event()
     _await_lapse(folder)
     (folder / LOCK).write_text(token)
-    time.sleep(_RENEWAL_SECONDS)  # Of runs that start together, the last to write has it.
+    sleep(_RENEWAL_SECONDS)  # Of runs that start together, the last to write has it.
     if _read(folder) != token:
         raise _in_use(folder)
     renewing = threading.Thread(target=_renew, args=(folder, token, ended), daemon=True)
@@ -69,7 +69,7 @@ def _await_lapse(folder: Path) -> None:
         "%s has a lease; waiting up to %.0f s for it to lapse", folder, _RENEWALS_TO_LAPSE * _RENEWAL_SECONDS
     )
     for _ in range(_RENEWALS_TO_LAPSE):
-        time.sleep(_RENEWAL_SECONDS)
+        sleep(_RENEWAL_SECONDS)
         if _read(folder) not in (found, ""):
             raise _in_use(folder)
 

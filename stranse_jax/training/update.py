@@ -190,7 +190,8 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
     if placement.processes > 1:  # Within `jit`, which is there for its options, it would span one process.
         return mapped(donate_argnums=0)
     shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
-    return compiling.jit(mapped(), donate_argnums=0, out_shardings=shardings)
+    # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
+    return compiling.jit(functools.partial(mapped()), donate_argnums=0, out_shardings=shardings)
 
 
 def _readable(state: State) -> Any:

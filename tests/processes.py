@@ -1,0 +1,180 @@
+"""Runs in processes of their own, which tests can join up or kill. They start from one server that has done
+the imports, and share what they compile."""
+
+import errno
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+from unittest import mock
+
+import jax
+import numpy as np
+import object_store
+import reference
+
+import stranse_jax
+from stranse_jax import files, hosts
+from stranse_jax.cli.main import run
+from stranse_jax.evaluation.fitted import Fitted
+from stranse_jax.evaluation.ranks import rank
+from stranse_jax.experiment import checkpoints, choices, locks, shards, stages
+from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.training import sampler
+
+GRAPH = reference.random_graph(entities=25, triples=240)
+_SMALL = {"dim": 4, "batch": {"tile_size": 4, "tiles": 3}, "validate_every": 2}
+PLAIN = {"config": "plain", **_SMALL}
+SHARED = {
+    "config": "paper:stranse",
+    **_SMALL,
+    "reciprocal": True,
+    "shared": {"uniform": 6},
+    "evidence": {"own": True, "links": True},
+}
+REGIMES = {"plain": PLAIN, "shared": SHARED}
+SECONDS = 240
+"""After which a process counts as hung."""
+
+
+def short_spans():
+    """Epochs of several spans."""
+    return mock.patch.multiple(sampler, _SPAN_TRIPLES=1, _LEAST_SPAN_STEPS=6)
+
+
+def always_due():
+    return mock.patch.object(checkpoints.Checkpoints, "is_due", return_value=True)
+
+
+def stage_of(config, **settings):
+    return stages.plan(choices.resolve(stranse_jax.get_config(config, settings), GRAPH), GRAPH)[-1]
+
+
+def ten_steps(stage, placement):
+    """The parameters that come of them, and the state."""
+    batches = jax.tree.map(lambda x: x[:10], next(stage.sampler(GRAPH).epoch([0])))
+    state = stage.init_on(placement, GRAPH, lambda: None)
+    state, losses = stage.learner.compile(placement.devices)(state, batches, stage.hyper)
+    assert len(losses) == 10
+    return stage.params(state, placement), state
+
+
+def ranks(stage, params, placement=None):
+    known = [Answers(GRAPH.known(), side, len(GRAPH.entities)) for side in Side]
+    found = rank(Fitted.of(stage.scorer, params, GRAPH, placement), GRAPH.splits["test"], known)
+    return {protocol: np.array(list(vars(each).values())) for protocol, each in found.items()}
+
+
+def loopback_address():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
+def start(target, log, *arguments):
+    """A process whose standard error goes to the file `log`, beside which compiled programs are kept."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["stranse_jax.experiment.run", "scipy.optimize"])
+    process = context.Process(target=_main, args=(target, log, *arguments), daemon=True)
+    process.start()
+    return process
+
+
+def statuses(*started):
+    """Waits for the processes. One that hangs is killed, and has the status None."""
+    found = []
+    for process in started:
+        process.join(SECONDS)
+        found.append(process.exitcode)
+        process.kill()
+    return found
+
+
+def _main(target, log, *arguments):
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    jax.config.update("jax_compilation_cache_dir", str(log.parent / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("stranse_jax").setLevel(logging.INFO)
+    target(*arguments)
+
+
+def one_of_two(address, index, folder, workdir):
+    """With two devices. It leaves what it finds in the folder."""
+    from stranse_jax.experiment import devices
+    from stranse_jax.placement import Placement
+
+    jax.config.update("jax_num_cpu_devices", 2)
+    jax.distributed.initialize(
+        address, 2, index, cluster_detection_method="deactivate", coordinator_bind_address=address
+    )
+    found = {}
+    for name, settings in REGIMES.items():
+        for sharded in False, True:
+            stage, placement = stage_of(**settings), Placement(tuple(devices.choose("cpu", 2)), sharded)
+            params = jax.tree.map(np.array, ten_steps(stage, placement)[0])
+            found[name, sharded] = params, ranks(stage, params, placement)
+
+    def attempt(**changes):
+        try:
+            model = stranse_jax.train(
+                GRAPH, **{**PLAIN, "workdir": workdir, "devices": 2, "shard": True, **changes}
+            )
+        except hosts.SharedError as error:
+            return str(error)
+        return jax.device_get(model.params), model.training
+
+    object_store.install(folder / "store")
+    locks._RENEWAL_SECONDS = 0.05
+    found["other config"] = attempt(epochs=2 + index)
+    found["other folder"] = attempt(epochs=2, workdir=folder / f"own{index}")
+    with mock.patch.object(shards, "write", _full_disk if index else shards.write):
+        found["full disk"] = attempt(epochs=2)
+    found["run"] = attempt(epochs=2)
+    (folder / f"found{index}").write_bytes(pickle.dumps(found))
+    jax.distributed.shutdown()
+
+
+def _full_disk(*_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def command(arguments, dies):
+    """If it `dies`, that is without a word, at its first chance of a checkpoint."""
+    sys.argv[1:] = arguments
+    if dies:
+        checkpoints.Checkpoints.is_due = lambda self: signal.raise_signal(signal.SIGKILL)
+    run()
+
+
+def doomed(workdir, epochs, fate):
+    """A run that is killed: by "SIGTERM", within a "checkpoint", seconds after one, or at a named file."""
+    save, replacing, write_array = checkpoints.Checkpoints.save, files.replacing, np.lib.format.write_array
+
+    def save_and_set_timer(self, position):
+        save(self, position)
+        threading.Timer(fate, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+    def write_and_die(file, *arguments, **options):
+        write_array(file, *arguments, **options)
+        signal.raise_signal(signal.SIGKILL)
+
+    def replace_or_die(path):
+        return signal.raise_signal(signal.SIGKILL) if path.name == fate else replacing(path)
+
+    if fate == "SIGTERM":
+        checkpoints.Checkpoints.is_due = lambda self: bool(signal.raise_signal(signal.SIGTERM))
+    else:
+        always_due().start()
+    if isinstance(fate, float):
+        checkpoints.Checkpoints.save = save_and_set_timer
+    elif fate == "checkpoint":
+        np.lib.format.write_array = write_and_die
+    files.replacing = replace_or_die
+    with short_spans():
+        stranse_jax.train(GRAPH, workdir=workdir, epochs=epochs, **PLAIN)
+    signal.pause()  # for a timer that is late

@@ -1,0 +1,131 @@
+"""Kills, full disks and damaged checkpoints cost only the work since the last good checkpoint."""
+
+import errno
+import os
+import signal
+
+import numpy as np
+import processes
+import pytest
+from processes import GRAPH, PLAIN
+
+import stranse_jax
+from stranse_jax import UserError
+from stranse_jax.experiment import checkpoints, shards, validation
+from stranse_jax.experiment.checkpoints import Checkpoints, Position
+from stranse_jax.placement import Placement
+from stranse_jax.training.state import State
+
+
+@pytest.fixture(autouse=True)
+def short_spans():
+    with processes.short_spans():
+        yield
+
+
+def outcome(workdir, epochs):
+    """All that a run leaves, bit for bit."""
+    stranse_jax.train(GRAPH, workdir=workdir, epochs=epochs, **PLAIN)
+    return [(workdir / name).read_bytes() for name in ("model/model.json", "history.json", "metrics.json")]
+
+
+def saved(workdir):
+    """The whole checkpoints, in order."""
+    folders = sorted((workdir / "checkpoints").glob("*"), key=lambda path: int(path.name))
+    return [path for path in folders if shards.is_complete(path)]
+
+
+def reached(workdir):
+    notes = shards.read_notes(saved(workdir)[-1])
+    return notes["epoch"], notes["span"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    with processes.short_spans():
+        return outcome(tmp_path_factory.mktemp("unbroken"), 2)
+
+
+def test_a_run_that_is_killed_again_and_again_ends_where_an_unbroken_one_does(tmp_path):
+    workdir, epochs, before = tmp_path / "run", 20, (0, 0)
+    moments = np.random.default_rng(0).uniform(0, 0.03, 3).tolist()
+    for fate in "SIGTERM", "checkpoint", *moments, "model.json":
+        [status] = processes.statuses(
+            processes.start(processes.doomed, tmp_path / "log", workdir, epochs, fate)
+        )
+        assert status == (143 if fate == "SIGTERM" else -signal.SIGKILL), (tmp_path / "log").read_text()
+        if fate == "checkpoint":
+            assert list(workdir.glob("checkpoints/*/.*.partial"))
+        assert reached(workdir) >= before
+        assert reached(workdir) == {"SIGTERM": (0, 1), "checkpoint": before}.get(fate, reached(workdir))
+        before = reached(workdir)
+    assert before == (epochs, 0)
+    assert (tmp_path / "log").read_text().count("resuming") == 5
+    assert outcome(workdir, epochs) == outcome(tmp_path / "unbroken", epochs)
+    assert not list(workdir.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("name", ["train.tsv", "events.*", "process-*", "arrays-*", "metrics.json"])
+def test_a_full_disk_is_an_error_that_loses_nothing(tmp_path, monkeypatch, unbroken, name):
+    def fsync(descriptor):
+        if any(tmp_path.rglob(f".{name}.partial")) and (name != "process-*" or saved(tmp_path)):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, processes.always_due():
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises((OSError, UserError), match="No space left on device"):
+            outcome(tmp_path, 2)
+    assert not list(tmp_path.rglob("*.partial"))
+    assert name == "train.tsv" or reached(tmp_path) > (0, 0)
+    assert outcome(tmp_path, 2) == unbroken
+
+
+@pytest.mark.parametrize(
+    ("damage", "count"),
+    [
+        (lambda data: data[: len(data) // 2], 1),
+        (lambda data: data[:600] + bytes([data[600] ^ 1]) + data[601:], 1),
+        (lambda data: b"", 2),
+    ],
+    ids=["truncated", "one bit", "both emptied"],
+)
+def test_a_damaged_checkpoint_is_passed_over(tmp_path, log, unbroken, damage, count):
+    with processes.always_due():
+        outcome(tmp_path, 2)
+    assert len(saved(tmp_path)) == 2
+    for folder in saved(tmp_path)[-count:]:
+        [path] = folder.iterdir()
+        path.write_bytes(damage(path.read_bytes()))
+    assert outcome(tmp_path, 2) == unbroken
+    assert log.text.count("is damaged") == count
+    assert ("resuming in epoch 2" in log.text) == (count == 1)
+
+
+def test_a_slow_validation_starts_from_a_checkpoint_and_does_not_hold_sigterm_back(
+    tmp_path, monkeypatch, unbroken
+):
+    def figures(self, params):
+        seen.append((signal.getsignal(signal.SIGTERM), reached(tmp_path)))
+        return real(self, params)
+
+    seen, real = [], validation.Validation.figures
+    monkeypatch.setattr(validation, "_MANY_ENTITIES", 1)
+    monkeypatch.setattr(validation.Validation, "figures", figures)
+    assert outcome(tmp_path, 2) == unbroken
+    assert seen == [(signal.SIG_DFL, (1, processes.stage_of(**PLAIN).sampler(GRAPH).spans))]
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.mark.parametrize(("seconds", "wait"), [(0.1, 10), (3, 75)])
+def test_checkpoints_come_every_ten_seconds_or_so_that_they_take_little_time(
+    tmp_path, monkeypatch, seconds, wait
+):
+    now = [0]
+    monkeypatch.setattr(checkpoints, "monotonic", lambda: now[0])
+    monkeypatch.setattr(shards, "write", lambda *_: now.__setitem__(0, seconds))
+    keeper = Checkpoints(tmp_path, Placement(()))
+    keeper.save(Position(State({}, {})))
+    for waited in wait - 0.01, wait + 0.01:
+        now[0] = seconds + waited
+        assert keeper.is_due() == (waited > wait)
+    assert seconds / (seconds + wait) < 0.05
