@@ -9,4 +9,6 @@ def get_config(model: str) -> ConfigDict:
     """The model keeps its constraints, stages and terms. The rest follows from the graph, as by default."""
     config = default.get_config()
     config.update(model=model, dim=100, constrained=True, reciprocal=False)
+    # A translation can rank a symmetric relation well only by ranking the query's own entity first.
+    config.own_negative = False
     return config

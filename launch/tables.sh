@@ -7,13 +7,15 @@ models=("${@:2}")
 source "$(dirname "$0")/setup.sh"
 [ ${#models[@]} -gt 0 ] || read -ra models < <(python benchmarks/tables.py --list)
 
-# All models share one regime. Like the paper's margin, its scale goes by data set.
-declare -A scales=([wn18]=14 [fb15k]=20)
+# All models share one regime. Like the paper's margin, its scale and its length go by data set.
+declare -A scales=([wn18]=12 [fb15k]=20) epochs=([wn18]=24 [fb15k]=14)
 for data in wn18 fb15k; do
+  regime=(--config.scale="${scales[$data]}" --config.{epochs,horizon,validate_every}="${epochs[$data]}")
   for model in "${models[@]}"; do
     run=$folder/$data/$model
-    [ -f "$run/metrics.json" ] || timeout 600 stranse train --config="paper:$model" --data="$data" \
-      --workdir="$run" --config.scale="${scales[$data]}" || echo "$model on $data did not finish" >&2
+    [ -f "$run/metrics.json" ] ||
+      timeout 600 stranse train --config="paper:$model" --data="$data" --workdir="$run" "${regime[@]}" ||
+      echo "$model on $data did not finish" >&2
   done
 done
 python benchmarks/tables.py --runs="$folder"
