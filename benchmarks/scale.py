@@ -35,7 +35,7 @@ from stranse_jax.training.loop import Progress, Stage
 
 ENTITIES = flags.DEFINE_integer("entities", 5_000_000, "How many.")
 TRIPLES = flags.DEFINE_integer("triples", 50_000_000, "How many.")
-CONFIGS = flags.DEFINE_list("configs", ["paper:stranse", "plain"], "The recipes to try.")
+CONFIGS = flags.DEFINE_list("configs", ["default", "plain"], "The recipes to try.")
 TILES = flags.DEFINE_integer("tiles", 0, "Tiles in a batch. 0 is the recipe's choice.")
 DEVICES = flags.DEFINE_list("devices", ["1", "2", "4", "8"], "For shards: the numbers of devices.")
 SPANS = flags.DEFINE_integer("spans", 3, "How many are timed, after one that compiles.")

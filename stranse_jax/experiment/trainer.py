@@ -86,6 +86,7 @@ class Trainer:
             self._advance(position, keeper)
             keeper.save()
         params, record = self._kept(position)
+        del position.state
         return params, {**record, "largest_mapped_norm": self._bounds.largest_norm(params)}, position.history
 
     def _blank(self, index: int) -> tuple[State, Params]:

@@ -22,6 +22,15 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
+def text_bytes(texts: pa.Array) -> np.ndarray:
+    """The UTF-8 of an array of large strings, end to end, without a copy."""
+    _, ends, text = texts.buffers()
+    if not len(texts) or not text:
+        return np.empty(0, np.uint8)
+    offsets = np.frombuffer(ends, np.int64, len(texts) + 1, 8 * texts.offset)
+    return np.frombuffer(text, np.uint8)[offsets[0] : offsets[-1]]
+
+
 EMPTY = text_array([""]).cast(pa.string())[0]
 
 

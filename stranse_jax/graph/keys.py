@@ -39,10 +39,26 @@ def sort_distinct(keys: np.ndarray) -> np.ndarray:
     >>> sort_distinct(np.array([5, 2, 5])).tolist()
     [2, 5]
     """
+    is_first = _sort_and_mark(keys)
+    return keys if is_first.all() else keys[is_first]
+
+
+def count_distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same, with how often each occurs.
+
+    >>> [x.tolist() for x in count_distinct(np.array([5, 2, 5]))]
+    [[2, 5], [1, 2]]
+    """
+    is_first = _sort_and_mark(keys)
+    edges = np.flatnonzero(np.append(is_first, True)).astype(np.uint32)
+    return keys[is_first], np.diff(edges)
+
+
+def _sort_and_mark(keys: np.ndarray) -> np.ndarray:
     keys.sort()
     is_first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    return keys if is_first.all() else keys[is_first]
+    return is_first
 
 
 def distinct(triples: np.ndarray) -> np.ndarray:

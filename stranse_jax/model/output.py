@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
 from stranse_jax.files import replacing
-from stranse_jax.graph.arrow import text_array
+from stranse_jax.graph.arrow import text_array, text_bytes
 
 _ROWS_AT_ONCE = 1 << 16
 _MOST_SHEET_ROWS = 1_048_575
@@ -40,16 +40,18 @@ def write_tsv(table: pa.Table, file: BinaryIO) -> None:
     with: ` "a\tb"`.
     """
     file.write("\t".join(table.column_names).encode() + b"\n")
-    tab = text_array(["\t"])[0]
+    tab, newline, nothing = text_array(["\t", "\n", ""])
     for batch in table.to_batches(_ROWS_AT_ONCE):
         lines = pc.binary_join_element_wise(*map(_cells, batch.columns), tab, null_handling="replace")
-        file.write("".join(f"{line}\n" for line in lines.to_pylist()).encode())
+        file.write(text_bytes(pc.binary_join_element_wise(lines, nothing, newline)).data)
 
 
 def _cells(column: pa.Array) -> pa.Array:
     text = (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).cast(
         pa.large_string()
     )
+    if text_bytes(text).min(initial=255) > ord("\r"):
+        return text
     broken = pc.match_substring_regex(text, "[\t\n\r]")
     escaped = [f" {json.dumps(cell, ensure_ascii=False)}" for cell in text.filter(broken).to_pylist()]
     return pc.replace_with_mask(text, broken, text_array(escaped))

@@ -15,8 +15,9 @@ from stranse_jax.scorers.base import Map, Params, Scorer
 
 _TILE = 64
 _TRIPLES_AT_ONCE = 1 << 22
-Pairs = list[tuple[np.ndarray, np.ndarray]]
-"""For each side, tiles of entities and the relation of each tile."""
+_TILES_AT_ONCE = 1 << 14
+Pairs = tuple[np.ndarray, np.ndarray]
+"""Equal runs of tiles of entities: [runs, tiles] relations, and [runs, tiles, size] entities."""
 
 
 class Bounds:
@@ -49,7 +50,7 @@ class Bounds:
         return float(norms.max()), params
 
     @functools.cached_property
-    def _shards(self) -> list[tuple[jax.Device | None, range, Pairs]]:
+    def _shards(self) -> list[tuple[jax.Device | None, range, list[Pairs]]]:
         shards = (
             self._placement.shards(self._entities) if self._placement else [(None, range(self._entities))]
         )
@@ -62,10 +63,10 @@ class Bounds:
         for device, ids, pairs in self._shards:
             rows = jax.tree.map(functools.partial(padded, ids=ids), params["entity"])
             own = jax.device_put({**params, "entity": rows}, device, may_alias=True)
-            norms = _largest_norms(self._scorer, own, pairs)
-            if "inverse" in own:  # There the tails are heads.
-                inverse = {**own, "relation": own["inverse"]}
-                norms = jnp.maximum(norms, _largest_norms(self._scorer, inverse, pairs[::-1]))
+            norms = jax.device_put(np.zeros(len(ids), np.float32), device, may_alias=False)
+            for side in Side:
+                for run in zip(*pairs[side], strict=True):
+                    norms = _raised(self._scorer, side, own, run, norms)
             found.append(norms)
         shards = jax.device_get(found)
         return self._placement.join(shards, self._entities) if self._placement else shards[0]
@@ -77,7 +78,7 @@ def _copy(array: Array) -> np.ndarray:
     return copy
 
 
-def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> tuple[np.ndarray, np.ndarray]:
+def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> Pairs:
     """Entities count from the start of `ids`. A pair that straddles two pieces of train stands twice."""
     relations, tiles = [], []
     for start in range(0, len(train), _TRIPLES_AT_ONCE):
@@ -91,22 +92,30 @@ def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> tuple[np.ndarray,
         entities[slots] = pairs % len(ids)
         relations.append(own)
         tiles.append(entities.reshape(-1, _TILE))
-    return np.concatenate(relations), np.concatenate(tiles)
+    count = sum(map(len, relations))
+    runs = max(-(-count // _TILES_AT_ONCE), 1)
+    missing = -count % runs if count else 1
+    relations.append(np.zeros(missing, np.int32))
+    tiles.append(np.full((missing, _TILE), len(ids), np.int32))
+    return np.concatenate(relations).reshape(runs, -1), np.concatenate(tiles).reshape(runs, -1, _TILE)
 
 
-@functools.partial(compiling.jit, static_argnums=0)
+@functools.partial(compiling.jit, static_argnums=(0, 1), donate_argnums=4)
 @compiling.exactly
-def _largest_norms(scorer: Scorer, params: Params, pairs: list[tuple[Array, Array]]) -> Array:
-    """[entities]: zero for an entity that is in no pair."""
+def _raised(scorer: Scorer, side: Side, params: Params, tiles: tuple[Array, Array], largest: Array) -> Array:
+    """[entities]: `largest`, raised to the mapped norms of these tiles."""
+    maps = [scorer.head, scorer.tail]
 
-    def norms(side_map: Map, tile: tuple[Array, Array]) -> Array:
-        relation, entities = tables.take_relation(params, tile[0]), tables.take(params["entity"], tile[1])
-        mapped = jax.vmap(side_map.apply, (0, None))(entities, relation)
-        return jnp.linalg.norm(jax.tree.leaves(mapped)[0], axis=-1)
+    def norms(tile: tuple[Array, Array]) -> Array:
+        entities = tables.take(params["entity"], tile[1])
 
-    largest = jnp.zeros(tables.length(params["entity"]))
-    for side_map, tiles in zip((scorer.head, scorer.tail), pairs, strict=True):
-        largest = largest.at[tiles[1]].max(
-            jax.lax.map(functools.partial(norms, side_map), tiles), mode="drop"
-        )
-    return largest
+        def under(side_map: Map, kind: str) -> Array:
+            relation = tables.take_relation({**params, "relation": params[kind]}, tile[0])
+            mapped = jax.vmap(side_map.apply, (0, None))(entities, relation)
+            return jnp.linalg.norm(jax.tree.leaves(mapped)[0], axis=-1)
+
+        found = under(maps[side], "relation")
+        # Under an inverse relation, the tails are heads.
+        return jnp.maximum(found, under(maps[1 - side], "inverse")) if "inverse" in params else found
+
+    return largest.at[tiles[1]].max(jax.lax.map(norms, tiles), mode="drop")

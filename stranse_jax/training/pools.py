@@ -4,7 +4,7 @@ import numpy as np
 
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, count_distinct
 from stranse_jax.graph.members import Members
 from stranse_jax.training.batches import Corruption
 
@@ -51,10 +51,9 @@ class Pools:
     def _answer_shares(self, side: Side) -> tuple[Members, np.ndarray]:
         """Each pair of a relation and an answer, and its share of the relation's triples."""
         relations = self._train[:, RELATION]
-        keys, counts = np.unique(self._keys(relations, self._train[:, side.answer]), return_counts=True)
-        return Members(keys), (counts / np.bincount(relations)[keys // (self._entities + 1)]).astype(
-            np.float32
-        )
+        keys, counts = count_distinct(self._keys(relations, self._train[:, side.answer]))
+        sizes = np.bincount(relations).astype(np.float32)
+        return Members(keys), np.divide(counts, sizes[keys // (self._entities + 1)], dtype=np.float32)
 
     def _keys(self, relations: np.ndarray, entities: np.ndarray) -> np.ndarray:
         return relations.astype(np.int64) * (self._entities + 1) + entities
