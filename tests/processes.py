@@ -18,7 +18,7 @@ import object_store
 import reference
 
 import stranse_jax
-from stranse_jax import files, hosts
+from stranse_jax import compiling, files, hosts
 from stranse_jax.cli.main import run
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import rank
@@ -103,11 +103,17 @@ def _main(target, log, *arguments):
     target(*arguments)
 
 
+def compile_hastily():
+    jax.config.update("jax_disable_most_optimizations", True)
+    compiling._OPTIONS = None
+
+
 def one_of_two(address, index, folder, workdir):
     """With two devices. It leaves what it finds in the folder."""
     from stranse_jax.experiment import devices
     from stranse_jax.placement import Placement
 
+    compile_hastily()
     jax.config.update("jax_num_cpu_devices", 2)
     jax.distributed.initialize(
         address, 2, index, cluster_detection_method="deactivate", coordinator_bind_address=address
@@ -145,6 +151,7 @@ def _full_disk(*_):
 
 def command(arguments, dies):
     """If it `dies`, that is without a word, at its first chance of a checkpoint."""
+    compile_hastily()
     sys.argv[1:] = arguments
     if dies:
         checkpoints.Checkpoints.is_due = lambda self: signal.raise_signal(signal.SIGKILL)

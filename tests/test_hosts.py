@@ -120,7 +120,8 @@ def test_the_launcher_saves_on_sigterm_and_a_lost_host_ends_the_others(cities, t
     arguments = [f"--data={cities}", f"--workdir={tmp_path / 'run'}", "--config=plain", "--config.dim=4"]
     arguments += ["--config.epochs=1000000", "--config.validate_every=1", "--config.batch.tiles=32"]
     command, said = [LAUNCH / "local.sh", "2", *arguments, "--shard"], ""
-    options = {"env": {**os.environ, "PYTHON": sys.executable}, "stderr": subprocess.PIPE, "text": True}
+    env = {**os.environ, "PYTHON": sys.executable, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    options = {"env": env, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **options) as launcher:
         watchdog = threading.Timer(processes.SECONDS, os.killpg, (launcher.pid, signal.SIGKILL))
         watchdog.start()
