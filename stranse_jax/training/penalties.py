@@ -14,7 +14,9 @@ from stranse_jax.training.hyper import Hyper
 def bound(mapped: Mapped) -> Array:
     """`[‖x‖² − 1]₊` for a mapped entity. The gradient moves the matrix as well as the entity: if entities
     alone gave way, matrices would grow without limit."""
-    return jax.nn.relu(jnp.sum(jax.tree.leaves(mapped)[0] ** 2) - 1)
+    excess = jnp.sum(jax.tree.leaves(mapped)[0] ** 2) - 1
+    # Under an identity matrix a projected entity is right on the bound, where rounding must not decide.
+    return jnp.where(excess <= 1e-5, 0.0, excess)
 
 
 def sizes(scorer: Scorer, hyper: Hyper, kind: str, row: Row) -> Array:
