@@ -16,7 +16,7 @@ def progress(task: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
         style = {"delay": 1, "mininterval": 0.2}
     else:
         style = {"delay": 30, "mininterval": 30, "maxinterval": 60, "file": _Lines(), "position": 0}
-    return tqdm.tqdm(desc=task, total=total, initial=done, unit=f" {unit}", leave=False, **style)
+    return tqdm.tqdm(desc=task, total=total, initial=done, unit=f" {unit}", leave=False, miniters=0, **style)
 
 
 class _Lines:

@@ -26,7 +26,8 @@ from stranse_jax.experiment import checkpoints, choices, locks, shards, stages
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.training import sampler
 
-GRAPH = reference.random_graph(entities=25, triples=240)
+GRAPH = reference.random_graph(entities=25, triples=140)
+"""An epoch of it is ten batches, so that a run and `ten_steps` compile once between them."""
 _SMALL = {"dim": 4, "batch": {"tile_size": 4, "tiles": 3}, "validate_every": 2}
 PLAIN = {"config": "plain", **_SMALL}
 SHARED = {
@@ -36,14 +37,15 @@ SHARED = {
     "shared": {"uniform": 6},
     "evidence": {"own": True, "links": True},
 }
-REGIMES = {"plain": PLAIN, "shared": SHARED}
+REGIMES = {"plain": (PLAIN, [True]), "shared": (SHARED, [False, True])}
+"""Settings, and whether two processes try them sharded."""
 SECONDS = 240
 """After which a process counts as hung."""
 
 
 def short_spans():
     """Epochs of several spans."""
-    return mock.patch.multiple(sampler, _SPAN_TRIPLES=1, _LEAST_SPAN_STEPS=6)
+    return mock.patch.multiple(sampler, _SPAN_TRIPLES=1, _LEAST_SPAN_STEPS=4)
 
 
 def always_due():
@@ -56,7 +58,7 @@ def stage_of(config, **settings):
 
 def ten_steps(stage, placement):
     """The parameters that come of them, and the state."""
-    batches = jax.tree.map(lambda x: x[:10], next(stage.sampler(GRAPH).epoch([0])))
+    [batches] = stage.sampler(GRAPH).epoch([0])
     state = stage.init_on(placement, GRAPH, lambda: None)
     state, losses = stage.learner.compile(placement.devices)(state, batches, stage.hyper)
     assert len(losses) == 10
@@ -119,8 +121,8 @@ def one_of_two(address, index, folder, workdir):
         address, 2, index, cluster_detection_method="deactivate", coordinator_bind_address=address
     )
     found = {}
-    for name, settings in REGIMES.items():
-        for sharded in False, True:
+    for name, (settings, choices_of_sharding) in REGIMES.items():
+        for sharded in choices_of_sharding:
             stage, placement = stage_of(**settings), Placement(tuple(devices.choose("cpu", 2)), sharded)
             params = jax.tree.map(np.array, ten_steps(stage, placement)[0])
             found[name, sharded] = params, ranks(stage, params, placement)

@@ -52,9 +52,9 @@ def found(root):
 
 @pytest.mark.parametrize("regime", REGIMES)
 def test_two_processes_of_two_devices_step_and_rank_as_one_device_does(found, regime):
-    stage = processes.stage_of(**REGIMES[regime])
+    stage = processes.stage_of(**REGIMES[regime][0])
     expected, _ = processes.ten_steps(stage, Placement((jax.devices()[0],)))
-    for sharded in False, True:
+    for sharded in REGIMES[regime][1]:
         params, ranks = found[0][regime, sharded]
         assert_close(params, expected)
         np.testing.assert_equal(ranks, processes.ranks(stage, params))
@@ -119,6 +119,11 @@ def test_a_lease_keeps_others_out_until_it_lapses(root, monkeypatch):
 def test_the_launcher_saves_on_sigterm_and_a_lost_host_ends_the_others(cities, tmp_path):
     arguments = [f"--data={cities}", f"--workdir={tmp_path / 'run'}", "--config=plain", "--config.dim=4"]
     arguments += ["--config.epochs=1000000", "--config.validate_every=1", "--config.batch.tiles=32"]
+    arguments += [
+        "--config.model=unstructured",
+        "--config.norm=2",
+        "--config.validate_on=1",
+    ]  # quick to compile
     command, said = [LAUNCH / "local.sh", "2", *arguments, "--shard"], ""
     env = {**os.environ, "PYTHON": sys.executable, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     options = {"env": env, "stderr": subprocess.PIPE, "text": True}

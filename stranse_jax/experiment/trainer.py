@@ -116,11 +116,16 @@ class Trainer:
     def _finish_stage(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
         steps = stage.advance(self._graph, position.state, self._placement.devices, position.progress)
         with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar, contextlib.closing(steps):
-            for position.state, now in steps:
+            for position.state, now, spans in steps:
                 if not now.span:
                     self._close_epoch(stage, position, keeper)
                     bar.set_postfix(loss=now.loss, refresh=False)
                     bar.update()
+                elif now.span < spans:  # An epoch of a huge graph takes minutes.
+                    bar.set_postfix(
+                        epoch=f"{now.span / spans:.0%}", loss=now.loss * spans / now.span, refresh=False
+                    )
+                    bar.update(0)
                 position.epoch, position.span, position.loss = now
                 keeper.offer()
                 if not now.span and self._is_stale(position):

@@ -101,14 +101,17 @@ class Stage:
 
         The next epoch overwrites a state's arrays, so copy what has to last.
         """
-        for now, progress in self.advance(graph, state, devices, Progress(done)):
+        for now, progress, _ in self.advance(graph, state, devices, Progress(done)):
             if not progress.span:
                 yield progress.epoch, now, progress.loss
 
     def advance(
         self, graph: Graph, state: State, devices: Sequence[jax.Device], start: Progress
-    ) -> Generator[tuple[State, Progress], None, None]:
-        """The same after each span, and again when that closes an epoch. A run can go on from any of them."""
+    ) -> Generator[tuple[State, Progress, int], None, None]:
+        """The same after each span, and again when that closes an epoch. A run can go on from any of them.
+
+        The last item is the number of spans in an epoch.
+        """
         sampler, update, hyper = self.sampler(graph), self.learner.compile(devices), self._hyper(graph)
         lengths = state.length("entity"), state.length("relation")
         with contextlib.closing(self._spans(sampler, update, lengths, start)) as spans:
@@ -121,8 +124,8 @@ class Stage:
                     if not math.isfinite(loss):
                         cause = "its loss is not finite; lower the rate"
                         raise UserError(f"{self.name} diverged in epoch {epoch + 1}: {cause}")
-                    yield state, Progress(epoch, span + 1, loss)
-                yield state, Progress(epoch + 1, 0, loss)
+                    yield state, Progress(epoch, span + 1, loss), sampler.spans
+                yield state, Progress(epoch + 1, 0, loss), sampler.spans
                 done, loss = 0, 0.0
 
     def _spans(
