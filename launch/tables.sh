@@ -7,10 +7,10 @@ models=("${@:2}")
 source "$(dirname "$0")/setup.sh"
 [ ${#models[@]} -gt 0 ] || read -ra models < <(python benchmarks/tables.py --list)
 
-# All models share one regime. Like the paper's margin, its scale and its length go by data set.
-declare -A scales=([wn18]=12 [fb15k]=20) epochs=([wn18]=24 [fb15k]=14)
+# All models share one regime. Only its length goes by data set.
+declare -A epochs=([wn18]=24 [fb15k]=14)
 for data in wn18 fb15k; do
-  regime=(--config.scale="${scales[$data]}" --config.{epochs,horizon,validate_every}="${epochs[$data]}")
+  regime=(--config.scale=20 --config.{epochs,horizon,validate_every}="${epochs[$data]}")
   for model in "${models[@]}"; do
     run=$folder/$data/$model
     [ -f "$run/metrics.json" ] ||

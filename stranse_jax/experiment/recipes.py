@@ -70,6 +70,7 @@ def _load(recipe: Recipe) -> ConfigDict | Mapping[str, Any]:
     if isinstance(recipe, ConfigDict | Mapping):
         return copy.deepcopy(recipe)
     name, colon, argument = os.fspath(recipe).partition(":")
+    name = name.replace("fb15k-237", "fb15k237").replace("fb15k_237", "fb15k237")  # as the data set is spelt
     if name in recipes():
         make = importlib.import_module(f"{configs.__name__}.{name}").get_config
         if bool(colon) != bool(make.__code__.co_argcount):

@@ -14,6 +14,8 @@ _MOST_MATRIX_VALUES = 1 << 26
 _MOST_TRIPLES = {"links": 1_000_000, "paths": 200_000}
 _LEAST_LINKED = 0.02
 _SAMPLE = 20_000
+_WITH_MATRICES = ("se", "transr", "ctransr", "stranse")
+"""These can stretch what matters to a relation, and do better with a softer loss."""
 
 
 def settings(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,12 +35,13 @@ def settings(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:
     constrained = given.get("constrained", True)
     # A step moves each coordinate by about the rate, and in the unit ball one is about 1/√dim.
     rate = _rounded(1 / math.sqrt(dim)) if constrained else 0.5
+    reach = 1.15 if given.get("model", "stranse") in _WITH_MATRICES else 1.9
     return {
         "dim": dim,
         "norm": 2,
         "margin": 0.0,
         # The gap that lifts one entity above all others grows with the log of their number.
-        "scale": _rounded(max(1.15 * math.log(entities), 5)) if constrained else 1.0,
+        "scale": _rounded(max(reach * math.log(entities), 5)) if constrained else 1.0,
         "negatives": 0,
         "own_negative": True,
         "shared.uniform": 64,
