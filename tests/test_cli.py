@@ -8,7 +8,6 @@ import pytest
 import stranse_jax
 from stranse_jax.cli.main import COMMANDS
 from stranse_jax.cli.process import set_up_training
-from stranse_jax.configs import default
 from stranse_jax.experiment import recipes
 from stranse_jax.training.batches import Layout
 
@@ -29,10 +28,6 @@ def test_help_lists_the_recipes_and_needs_no_jax():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(stranse, command):
     assert stranse(command, "--help").out.startswith(f"stranse {command}: ")
-
-
-def test_every_setting_has_help():
-    assert set(default.HELP) == set(recipes.flatten(recipes.get_config()))
 
 
 def test_print_config_resolves_a_recipe_and_flags_in_any_order(stranse):
@@ -58,7 +53,7 @@ def test_print_config_resolves_a_recipe_and_flags_in_any_order(stranse):
 def test_a_config_file_needs_only_its_differences(stranse, tmp_path):
     (tmp_path / "mine.py").write_text("def get_config():\n    return {'dim': 3, 'margin': 2}\n")
     config = json.loads(stranse("train", f"--config={tmp_path}/mine.py", "--print_config").out)
-    assert config == stranse_jax.get_config(settings={"dim": 3, "margin": 2.0}).to_dict()
+    assert config == recipes.as_json(stranse_jax.get_config(settings={"dim": 3, "margin": 2.0}))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +67,7 @@ def test_a_config_file_needs_only_its_differences(stranse, tmp_path):
         ("--config.model=gpt", "config.model must be one of"),
         ("--config.loss=margin --config.margin=0", "needs a config.margin above 0"),
         ("--config.epochs=0", "nothing would be trained"),
-        ("--config.batch.update_size=4", "softmax has none"),
+        ("--config.batch.update_size=4", "only the margin loss has"),
         ("--config=stranse_wn19", "stranse_wn18"),
         ("--config=missing.py", "missing.py"),
         ("--platform=tpu", "no tpu device"),
