@@ -7,7 +7,6 @@ from stranse_jax.configs import default
 
 def get_config() -> ConfigDict:
     config = default.get_config()
-    config.update(model="stranse", dim=192, scale=15.0, own_weight=3.0, rate=0.08, matrix_rate=0.015)
-    config.update(epochs=60, horizon=60, validate_every=20)
-    config.shared.uniform = 128
+    config.update(model="stranse", dim=160, scale=16.0, own_weight=4.0, rate=0.09, matrix_rate=0.02)
+    config.update(epochs=45, horizon=45, validate_every=15)
     return config
