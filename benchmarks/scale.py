@@ -73,11 +73,11 @@ def speed() -> None:
     graphs = [graph_of(entities, TRIPLES.value) for entities in (FEW_ENTITIES, ENTITIES.value)]
     for recipe, graph in itertools.product(CONFIGS.value, graphs):
         stage = stage_of(recipe, graph)
-        size = len(graph.train) / stage.sampler(graph).spans
-        spans = stage.advance(graph, stage.init(graph), jax.devices()[:1], Progress())
-        ends = [time.perf_counter() for _ in itertools.islice(spans, SPANS.value + 1)]
-        spans.close()
-        each = np.median(np.diff(ends)) / size
+        state = stage.init_on(Placement((jax.devices()[0],)), graph, lambda: None)
+        steps = stage.advance(graph, state, jax.devices()[:1], Progress())
+        ends = [(time.perf_counter(), spans) for *_, spans in itertools.islice(steps, SPANS.value + 1)]
+        steps.close()
+        each = np.median(np.diff([end for end, _ in ends])) * ends[0][1] / len(graph.train)
         print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}: {each * 1e6:.2f} µs a triple")
 
 

@@ -79,7 +79,8 @@ class Stage:
     def init_on(self, placement: Placement, graph: Graph, start: Callable[[], Params | None]) -> State:
         """The same on some devices. Tables that are to be sharded are made on the host."""
         with jax.default_device(host_device() if placement.sharded else placement.local[0]):
-            return self.init(graph, start()).placed(placement)
+            # Without the wait, their working space would be held while the sampler builds its indices.
+            return jax.block_until_ready(self.init(graph, start()).placed(placement))
 
     def blank(self, graph: Graph) -> State:
         """The shapes of the state."""
