@@ -21,6 +21,7 @@ from stranse_jax.training.loop import Stage
 
 GIB = 1 << 30
 _USABLE = 0.9
+_RUNTIME_BYTES = GIB // 2
 _HOST_BYTES_PER_TRIPLE = 52
 """The triples, two epochs' orders, the sampler's index of each side, and the pairs of the bound."""
 _LINK_BYTES_PER_TRIPLE = 120
@@ -97,7 +98,7 @@ def _of_stage(stage: Stage, graph: Graph, placement: Placement) -> Need:
     links = _LINK_BYTES_PER_TRIPLE * weights.is_used(
         {weights.LINKS, weights.PATH_STEPS} & set(state.params["relation"])
     )
-    host = len(graph.train) * (_HOST_BYTES_PER_TRIPLE + links) + graph.entities.labels.nbytes
+    host = _RUNTIME_BYTES + len(graph.train) * (_HOST_BYTES_PER_TRIPLE + links) + graph.entities.labels.nbytes
     # The best parameters, those being finished, and a whole state on its way to the devices.
     host += params + max(params, _bytes(state) * placement.sharded)
     if placement.devices[0].platform == "cpu":

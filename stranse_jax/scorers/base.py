@@ -164,5 +164,7 @@ class Scorer:
 
 
 def _rows(param: Param, key: Array, size: int) -> Array:
-    rows = jax.vmap(lambda key: param.project(param.init(key, param.shape)))(jax.random.split(key, size))
+    """Some at a time, since drawing takes three times the room of what is drawn."""
+    keys = jax.random.split(key, size)
+    rows = jax.lax.map(lambda key: param.project(param.init(key, param.shape)), keys, batch_size=1 << 16)
     return rows.astype(jnp.float32)
