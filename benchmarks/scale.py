@@ -2,6 +2,7 @@
 
 python benchmarks/scale.py speed      time per triple at 50,000 entities and at --entities
 python benchmarks/scale.py host       the sampler alone
+python benchmarks/scale.py ranking    time to rank among all entities
 python benchmarks/scale.py shards     memory and traffic for each device, from the compiled update
 python benchmarks/scale.py whole --folder=DIR    peak memory of `stranse train` and `predict`, from a file
 """
@@ -24,8 +25,11 @@ import pyarrow.csv
 import traffic
 from absl import app, flags
 
+from stranse_jax.evaluation.fitted import Fitted
+from stranse_jax.evaluation.ranks import rank
 from stranse_jax.experiment import choices, memory, stages
 from stranse_jax.experiment.recipes import get_config
+from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import distinct
 from stranse_jax.graph.vocabulary import Vocabulary
@@ -96,6 +100,18 @@ def host() -> None:
             print(f"  {threads} threads: {rate / 1e6:.2f} M triples/s")
 
 
+def ranking() -> None:
+    graph = graph_of(ENTITIES.value, AT_ONCE)
+    stage = stage_of(CONFIGS.value[0], graph)
+    fitted = Fitted.of(stage.scorer, stage.fresh(graph), graph)
+    known = [Answers(graph.train, side, len(graph.entities)) for side in Side]
+    for count in 1, 64:
+        rank(fitted, graph.train[:count], known, lambda *_: np.arange(1))  # compiles
+        began = time.perf_counter()
+        rank(fitted, graph.train[:count], known)
+        print(f"{count} triples of one relation, both sides: {time.perf_counter() - began:.1f} s")
+
+
 def shards() -> None:
     counts = list(map(int, DEVICES.value))
     jax.config.update("jax_num_cpu_devices", max(counts))
@@ -143,7 +159,7 @@ def measure(*arguments: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    parts = {part.__name__: part for part in (speed, host, shards, whole)}
+    parts = {part.__name__: part for part in (speed, host, ranking, shards, whole)}
     if len(arguments) != 2 or arguments[1] not in parts:
         raise app.UsageError(f"name one of {', '.join(parts)}")
     print(machine.describe(), flush=True)
