@@ -313,12 +313,12 @@ def test_a_schedule_multiplies_every_rate_of_its_epoch(monkeypatch):
     rates = {"rate": 1.0, "matrix_rate": 2.0, "evidence.rate": 3.0}
     [stage], seen = plan(schedule="linear", horizon=2, epochs=3, **rates), []
 
-    def update(state, batches, hyper):
+    def step(self, state, batches, hyper):
         seen.append([hyper.rate, hyper.matrix_rate, hyper.evidence_rate])
         return state, [0.0]
 
-    monkeypatch.setattr(Learner, "compile", lambda *_: update)
-    list(stage.run(GRAPH, None, jax.devices()[:1], done=1))
+    monkeypatch.setattr("stranse_jax.training.update.Update.step", step)
+    list(stage.run(GRAPH, stage.init(GRAPH), jax.devices()[:1], done=1))
     np.testing.assert_allclose(seen, np.outer([0.51, 0.02], [1, 2, 3]), rtol=1e-5)
 
 

@@ -48,7 +48,7 @@ def everyone(entities: int) -> Candidates:
 
 
 def affordable(entities: int) -> int:
-    """How many triples a run ranks unless it is asked for more. All of any common benchmark's are fewer.
+    """How many triples a run ranks unless it is asked for more.
 
     >>> affordable(40_943), affordable(5_000_000), affordable(86_000_000)
     (610604, 5000, 1000)
