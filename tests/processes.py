@@ -15,6 +15,7 @@ from unittest import mock
 import jax
 import numpy as np
 import object_store
+import quick
 import reference
 
 import stranse_jax
@@ -105,17 +106,21 @@ def _main(target, log, *arguments):
     target(*arguments)
 
 
-def compile_hastily():
-    jax.config.update("jax_disable_most_optimizations", True)
-    compiling._OPTIONS = None
+def hasty_flags():
+    """`XLA_FLAGS` for a process that compiles much and runs little."""
+    return " ".join(f"--{name}={str(value).lower()}" for name, value in quick.options().items())
 
 
-def one_of_two(address, index, folder, workdir):
+def _compile_with(flags):
+    os.environ["XLA_FLAGS"], compiling._OPTIONS = flags, None
+
+
+def one_of_two(flags, address, index, folder, workdir):
     """With two devices. It leaves what it finds in the folder."""
     from stranse_jax.experiment import devices
     from stranse_jax.placement import Placement
 
-    compile_hastily()
+    _compile_with(flags)
     jax.config.update("jax_num_cpu_devices", 2)
     jax.distributed.initialize(
         address, 2, index, cluster_detection_method="deactivate", coordinator_bind_address=address
@@ -151,9 +156,9 @@ def _full_disk(*_):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def command(arguments, dies):
+def command(flags, arguments, dies):
     """If it `dies`, that is without a word, at its first chance of a checkpoint."""
-    compile_hastily()
+    _compile_with(flags)
     sys.argv[1:] = arguments
     if dies:
         checkpoints.Checkpoints.is_due = lambda self: signal.raise_signal(signal.SIGKILL)

@@ -15,6 +15,7 @@ import object_store
 import processes
 import pytest
 from processes import GRAPH, PLAIN, REGIMES
+from quick import quick_updates  # noqa: F401
 
 import stranse_jax
 from stranse_jax import UserError
@@ -44,8 +45,11 @@ def root(tmp_path_factory):
 def found(root):
     """What each of two processes of two devices finds. They take over a run that one device began."""
     stranse_jax.train(GRAPH, workdir=WORKDIR, epochs=1, **PLAIN)
-    address = processes.loopback_address()
-    pair = [processes.start(processes.one_of_two, root / "log", address, i, root, WORKDIR) for i in range(2)]
+    address, flags = processes.loopback_address(), processes.hasty_flags()
+    pair = [
+        processes.start(processes.one_of_two, root / "log", flags, address, i, root, WORKDIR)
+        for i in range(2)
+    ]
     assert processes.statuses(*pair) == [0, 0], (root / "log").read_text()
     return [pickle.loads((root / f"found{index}").read_bytes()) for index in range(2)]
 
@@ -125,7 +129,7 @@ def test_the_launcher_saves_on_sigterm_and_a_lost_host_ends_the_others(cities, t
         "--config.validate_on=1",
     ]  # quick to compile
     command, said = [LAUNCH / "local.sh", "2", *arguments, "--shard"], ""
-    env = {**os.environ, "PYTHON": sys.executable, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    env = {**os.environ, "PYTHON": sys.executable, "XLA_FLAGS": processes.hasty_flags()}
     options = {"env": env, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **options) as launcher:
         watchdog = threading.Timer(processes.SECONDS, os.killpg, (launcher.pid, signal.SIGKILL))
@@ -141,7 +145,13 @@ def test_the_launcher_saves_on_sigterm_and_a_lost_host_ends_the_others(cities, t
 
     arguments += [f"--coordinator={processes.loopback_address()}", "--processes=2"]
     pair = [
-        processes.start(processes.command, tmp_path / "log", ["train", *arguments, f"--process={i}"], i == 1)
+        processes.start(
+            processes.command,
+            tmp_path / "log",
+            env["XLA_FLAGS"],
+            ["train", *arguments, f"--process={i}"],
+            i == 1,
+        )
         for i in range(2)
     ]
     assert processes.statuses(*pair) == [1, -signal.SIGKILL]

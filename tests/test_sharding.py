@@ -8,21 +8,17 @@ import processes
 import pytest
 import reference
 from processes import GRAPH, PLAIN
+from quick import quick_updates  # noqa: F401
 
 import stranse_jax
 from benchmarks import traffic
-from stranse_jax import UserError, compiling, placement
+from stranse_jax import UserError, placement
 from stranse_jax.experiment import memory
 from stranse_jax.graph import keys, limits
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.placement import Placement
 from stranse_jax.training import loop
 from stranse_jax.training.negatives import Negatives
-
-
-@pytest.fixture
-def hastily(monkeypatch):
-    monkeypatch.setattr(compiling, "_OPTIONS", {"xla_backend_optimization_level": 0})
 
 
 def on(devices, sharded=True):
@@ -41,7 +37,7 @@ def assert_close(found, expected):
     ],
     ids=["screened", "two tables and shared parameters"],
 )
-def test_shards_step_as_a_whole_table_does(settings, hastily):
+def test_shards_step_as_a_whole_table_does(settings):
     stage = processes.stage_of(**{**PLAIN, **settings})
     params, state = processes.ten_steps(stage, on(4))
     assert_close(params, processes.ten_steps(stage, on(1))[0])
@@ -49,7 +45,7 @@ def test_shards_step_as_a_whole_table_does(settings, hastily):
         assert not table.ndim or {shard.data.shape[:2] for shard in table.addressable_shards} == {(1, 7)}
 
 
-def test_memory_falls_with_the_shards_and_traffic_does_not_grow_with_the_entities(hastily):
+def test_memory_falls_with_the_shards_and_traffic_does_not_grow_with_the_entities():
     stage = processes.stage_of(**PLAIN)
     batches = next(stage.sampler(GRAPH).epoch([0]))
 
