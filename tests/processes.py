@@ -165,8 +165,9 @@ def command(flags, arguments, dies):
     run()
 
 
-def doomed(workdir, epochs, fate):
+def doomed(options, workdir, epochs, fate):
     """A run that is killed: by "SIGTERM", within a "checkpoint", seconds after one, or at a named file."""
+    compiling._OPTIONS = options  # Those of the test's own process, so that they round alike.
     save, replacing, write_array = checkpoints.Checkpoints.save, files.replacing, np.lib.format.write_array
 
     def save_and_set_timer(self, position):

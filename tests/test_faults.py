@@ -8,9 +8,10 @@ import numpy as np
 import processes
 import pytest
 from processes import GRAPH, PLAIN
+from quick import quick_updates  # noqa: F401
 
 import stranse_jax
-from stranse_jax import UserError
+from stranse_jax import UserError, compiling
 from stranse_jax.experiment import checkpoints, shards, validation
 from stranse_jax.experiment.checkpoints import Checkpoints, Position
 from stranse_jax.placement import Placement
@@ -51,7 +52,7 @@ def test_a_run_that_is_killed_again_and_again_ends_where_an_unbroken_one_does(tm
     moments = np.random.default_rng(0).uniform(0, 0.03, 2).tolist()
     for fate in "SIGTERM", "checkpoint", *moments, "model.json":
         [status] = processes.statuses(
-            processes.start(processes.doomed, tmp_path / "log", workdir, epochs, fate)
+            processes.start(processes.doomed, tmp_path / "log", compiling._OPTIONS, workdir, epochs, fate)
         )
         assert status == (143 if fate == "SIGTERM" else -signal.SIGKILL), (tmp_path / "log").read_text()
         if fate == "checkpoint":
