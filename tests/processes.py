@@ -19,6 +19,7 @@ import quick
 import reference
 
 import stranse_jax
+import stranse_jax.experiment.run  # before a fixture changes the options that it compiles with
 from stranse_jax import compiling, files, hosts
 from stranse_jax.cli.main import run
 from stranse_jax.evaluation.fitted import Fitted
@@ -166,13 +167,14 @@ def command(flags, arguments, dies):
 
 
 def doomed(options, workdir, epochs, fate):
-    """A run that is killed: by "SIGTERM", within a "checkpoint", seconds after one, or at a named file."""
+    """It is killed by "SIGTERM", within a "checkpoint", at about that epoch, or at a named file."""
     compiling._OPTIONS = options  # Those of the test's own process, so that they round alike.
     save, replacing, write_array = checkpoints.Checkpoints.save, files.replacing, np.lib.format.write_array
 
     def save_and_set_timer(self, position):
         save(self, position)
-        threading.Timer(fate, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        if position.epoch >= int(fate):
+            threading.Timer(fate % 1 / 30, os.kill, (os.getpid(), signal.SIGKILL)).start()
 
     def write_and_die(file, *arguments, **options):
         write_array(file, *arguments, **options)

@@ -49,7 +49,7 @@ def unbroken(tmp_path_factory):
 
 def test_a_run_that_is_killed_again_and_again_ends_where_an_unbroken_one_does(tmp_path):
     workdir, epochs, before = tmp_path / "run", 30, (0, 0)
-    moments = np.random.default_rng(0).uniform(0, 0.03, 2).tolist()
+    moments = sorted(np.random.default_rng(0).uniform(0, epochs, 3).tolist())
     for fate in "SIGTERM", "checkpoint", *moments, "model.json":
         [status] = processes.statuses(
             processes.start(processes.doomed, tmp_path / "log", compiling._OPTIONS, workdir, epochs, fate)
@@ -61,7 +61,7 @@ def test_a_run_that_is_killed_again_and_again_ends_where_an_unbroken_one_does(tm
         assert reached(workdir) == {"SIGTERM": (0, 1), "checkpoint": before}.get(fate, reached(workdir))
         before = reached(workdir)
     assert before == (epochs, 0)
-    assert (tmp_path / "log").read_text().count("resuming") == 4
+    assert (tmp_path / "log").read_text().count("resuming") == 5
     assert outcome(workdir, epochs) == outcome(tmp_path / "unbroken", epochs)
     assert not list(workdir.rglob("*.partial"))
 
