@@ -15,6 +15,7 @@ from jax import Array
 
 Tree = TypeVar("Tree")
 AXIS = "devices"
+_REGISTER = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,9 +78,23 @@ def take_relation(params: Mapping[str, Mapping[str, Array]], relation: Array) ->
 
 def put(tables: Tree, ids: Array, rows: Tree) -> Tree:
     """The tables with `rows` at `ids`, which are distinct but for padding."""
-    return jax.tree.map(
-        lambda table, new: table.at[ids].set(new, mode="drop", wrap_negative_indices=False), tables, rows
-    )
+    return jax.tree.map(lambda table, new: _scatter("set", table, ids, new), tables, rows)
+
+
+def add(tables: Tree, ids: Array, rows: Tree) -> Tree:
+    """The tables with `rows` added at `ids`, which may repeat."""
+    return jax.tree.map(lambda table, new: _scatter("add", table, ids, new), tables, rows)
+
+
+def _scatter(how: str, table: Array, ids: Array, rows: Array) -> Array:
+    """On a CPU, XLA vectorises only rows that fill whole registers, so the columns past those go apart."""
+    cut = table.shape[1] // _REGISTER * _REGISTER if table.ndim == 2 else 0
+    if not cut or cut == table.shape[1]:
+        return getattr(table.at[ids], how)(rows, mode="drop", wrap_negative_indices=False)
+    for columns in slice(cut), slice(cut, None):
+        write = getattr(table.at[ids, columns], how)
+        table = write(rows[..., columns], mode="drop", wrap_negative_indices=False)
+    return table
 
 
 def scratch(tables: object) -> Array:

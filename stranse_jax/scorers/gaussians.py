@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -30,9 +31,11 @@ def divergence(dim: int) -> Comparison:
     def bulk(a: Mapped, b: Mapped, relation: Row) -> Array:
         own = relation["variance"]
         scaled = (a[0] - relation["mean"]) / jnp.sqrt(own), b[0] / jnp.sqrt(own)
-        apart = jnp.sum(a[1] / own + jnp.log(own) - 1) + jnp.sum(b[1] / own)
+        apart = jnp.sum(a[1] / own + jnp.log(own) - 1), jnp.sum(b[1] / own)
+        # XLA would work out again for each pair what depends on one entity only.
+        scaled, apart = jax.lax.optimization_barrier((scaled, apart))
         squares = unrolled_sum(lambda x, y: (x - y) * (x - y), *scaled)
-        return (_sum_of_logs(a[1], b[1]) - squares - apart) / 2
+        return (_sum_of_logs(a[1], b[1]) - squares - apart[0] - apart[1]) / 2
 
     return Comparison(apply, bulk, by_coordinate=True, relation=_relation(dim))
 

@@ -69,7 +69,8 @@ def rotation(dim: int) -> Move:
     """`x ∘ exp(iθ)` for a complex vector, with angles `θ` per relation."""
 
     def apply(x: Array, relation: Row) -> Array:
-        return complex_product(x, jnp.concatenate([jnp.cos(relation["angles"]), jnp.sin(relation["angles"])]))
+        turn = jnp.concatenate([jnp.cos(relation["angles"]), jnp.sin(relation["angles"])])
+        return complex_product(x, jax.lax.optimization_barrier(turn))  # Else each triple takes them anew.
 
     def anywhere(key: Array, shape: tuple[int, ...]) -> Array:
         return jax.random.uniform(key, shape, minval=-jnp.pi, maxval=jnp.pi)

@@ -228,8 +228,7 @@ def _merge(
     firsts, scratch = tables.first_places(ids, scratch)
     merged = {name: jnp.zeros((len(ids), *x.shape[parts[0][0].ndim :])) for name, x in parts[0][1].items()}
     for part_ids, gradients in parts:
-        places = tables.take(scratch, part_ids)
-        merged = {name: merged[name].at[places].add(x) for name, x in gradients.items()}
+        merged = tables.add(merged, tables.take(scratch, part_ids), dict(gradients))
     return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), exchange(jax.lax.psum, merged), scratch
 
 
@@ -243,7 +242,7 @@ def _merge_own(
     places, padding = shard.places(ids), len(scratch) - 1
     firsts, scratch = tables.first_places(places, scratch)
     firsts = jnp.where(places == padding, len(ids), firsts)
-    merged = {name: jnp.zeros_like(x).at[firsts].add(x, mode="drop") for name, x in gradients.items()}
+    merged = tables.add(jax.tree.map(jnp.zeros_like, gradients), firsts, gradients)
     return jnp.where(firsts == jnp.arange(len(ids)), places, padding), merged, scratch
 
 
