@@ -1,5 +1,6 @@
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 import reference
@@ -57,6 +58,7 @@ def test_a_trained_model_tells_true_from_false(model):
 
 def test_the_verdict_says_whether_the_baseline_is_beaten(model):
     assert "The model beats the popularity baseline" in verdict.verdict(model.evaluate())
-    untrained = dataclasses.replace(model, params=reference.random_params(model.scorer, model.graph))
+    sizes = len(model.graph.entities), len(model.graph.relations)
+    untrained = dataclasses.replace(model, params=model.scorer.init(jax.random.key(0), *sizes))
     assert "does not beat the popularity baseline" in verdict.verdict(untrained.evaluate())
     assert "Too few triples" in verdict.verdict(model.evaluate(triples=[("Lyon", "speaks", "French")]))

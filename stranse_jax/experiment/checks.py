@@ -44,8 +44,9 @@ def check_values(config: ConfigDict) -> None:
         if value is None or (config.scorer and path.startswith(("scorer", "model", "options."))):
             continue
         if name in _CHOICES and value not in _CHOICES[name]:
+            advice = "; a scorer of your own comes from --config=FILE.py" * (name == "model")
             raise UserError(
-                f"config.{path} must be one of {', '.join(map(str, _CHOICES[name]))}, not {value!r}"
+                f"config.{path} must be one of {', '.join(map(str, _CHOICES[name]))}, not {value!r}{advice}"
             )
         if isinstance(value, int | float) and not (
             0 <= value < math.inf and (value or name not in _POSITIVE)
