@@ -7,6 +7,6 @@ from stranse_jax.configs import default
 
 def get_config() -> ConfigDict:
     config = default.get_config()
-    config.update(model="stranse", dim=64, scale=11.0, rate=0.12, matrix_rate=0.015)
-    config.update(epochs=12, horizon=12, validate_every=12)
+    config.update(model="stranse", dim=96, scale=17.0, own_negative=False, rate=0.1, matrix_rate=0.012)
+    config.update(epochs=14, horizon=14, validate_every=14)
     return config
