@@ -112,8 +112,6 @@ def _compare(
         jax.vmap(lambda query, each: compare(query, each, relation_row), (None, _lane_axis(scorer))),
         (0, None),
     )
-    if scorer.compare.by_coordinate and scorer.compare.is_distance:  # This fuses into one loop.
-        return jax.vmap(pairs, (None, 0))(queries, mapped)
 
     def at_once(mapped: Mapped) -> Array:
         if scorer.compare.by_coordinate:
@@ -121,6 +119,8 @@ def _compare(
         # As one matrix, the candidates enter a product without being transposed.
         return _in_strips(pairs(queries, jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), mapped)))
 
+    if scorer.compare.by_coordinate and scorer.compare.is_distance:  # This fuses into one loop.
+        return at_once(mapped)
     # Strip by strip, a CPU keeps what lies between a comparison's steps in its cache.
     by_strip = functools.partial(jax.lax.map, functools.partial(pairs, queries))
     return jax.lax.platform_dependent(mapped, cpu=by_strip, default=at_once)

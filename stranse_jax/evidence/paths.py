@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, spread
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, pair_keys, spread
 from stranse_jax.graph.links import Links
 
 _TRIPLES_AT_ONCE = 256
@@ -128,4 +128,4 @@ class Paths:
         return self._sizes[np.searchsorted(self._states, self._keys(entities, types))]
 
     def _keys(self, entities: np.ndarray, types: np.ndarray) -> np.ndarray:
-        return entities.astype(np.int64) * (self.still + 1) + types
+        return pair_keys(entities, types, self.still + 1)

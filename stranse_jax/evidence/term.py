@@ -10,7 +10,7 @@ from stranse_jax import compiling, tables, tiling
 from stranse_jax.evidence import weights
 from stranse_jax.evidence.weights import Fired
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import find
+from stranse_jax.graph.keys import find, pair_keys
 from stranse_jax.graph.links import Links
 from stranse_jax.scorers.base import Params, Row
 
@@ -64,7 +64,7 @@ class Evidence:
             fired = self._fired(*self.links.between(heads, tails), relation, Side.TAIL, room)
         distinct, places = np.unique(heads, return_inverse=True)
         if (found := self._follow(params, relation, Side.TAIL, distinct)) is not None and len(found[0]):
-            keys = found[0].astype(np.int64) * self._graph[1] + found[1]
+            keys = pair_keys(found[0], found[1], self._graph[1])
             order = np.argsort(keys)
             columns, present = find(keys[order], places * self._graph[1] + tails)
             paths[: len(heads)] = found[2][order].take(columns, mode="clip") * present

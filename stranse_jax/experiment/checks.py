@@ -9,6 +9,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.experiment.recipes import flatten
 from stranse_jax.scorers.base import Scorer
 from stranse_jax.scorers.models import MODELS
+from stranse_jax.training.batches import Corruption
 from stranse_jax.training.losses import LOSSES
 from stranse_jax.training.optimizers import OPTIMIZERS, SCHEDULES
 from stranse_jax.training.sampler import HEAD_RATES
@@ -64,8 +65,7 @@ def check_together(config: ConfigDict, scorer: Scorer) -> None:
         raise UserError(
             f"config.loss={config.loss} needs a config.margin above 0, or all vectors collapse into one"
         )
-    shared = config.shared.uniform or config.shared.frequent or config.shared.tile
-    if not (config.negatives or shared):
+    if not (config.negatives or Corruption(**config.shared).is_shared):
         raise UserError("config.negatives must be above 0 where config.shared draws none")
     if not (config.epochs or config.warm_start.epochs or config.start_from):
         raise UserError("config.epochs and config.warm_start.epochs are both 0, so nothing would be trained")
@@ -91,7 +91,7 @@ def check_together(config: ConfigDict, scorer: Scorer) -> None:
 
 def is_sparse(config: ConfigDict) -> bool:
     """Whether a triple that is learnt has no loss, and can be told from its own ids."""
-    added = [config.shared.uniform, config.shared.frequent, config.shared.tile, config.evidence.links]
+    added = [Corruption(**config.shared).is_shared, config.evidence.links]
     added += [config.l2, config.n3, config.pull, config.dropout]
     added += [weight for name, weight in config.terms.items() if name != "relation_negatives"]
     return LOSSES[config.loss].sparse and not any(added)

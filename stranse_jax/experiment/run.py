@@ -167,6 +167,8 @@ def assessed(workdir: Path, model: Model, sample: int | None = None) -> Model:
 
 def _check_same_run(config: ConfigDict, graph: Graph, *options: object) -> None:
     """Processes that differ would train nonsense, or wait for each other for ever."""
+    if hosts.count() == 1:  # A fingerprint sorts the whole graph.
+        return
     for name, value in ("data", graph.fingerprint()), ("config", as_json(config)), ("flags", options):
         digests = hosts.texts(hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest())
         if others := [process for process, digest in enumerate(digests) if digest != digests[0]]:

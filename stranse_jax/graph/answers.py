@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 
-from stranse_jax.graph.keys import HEAD, MOST_KEYS, RELATION, TAIL, find, sort_distinct, spread
+from stranse_jax.graph.keys import HEAD, MOST_KEYS, RELATION, TAIL, find, pair_keys, sort_distinct, spread
 
 
 class Side(enum.IntEnum):
@@ -69,4 +69,4 @@ class Answers:
         return first, np.searchsorted(self.keys, bases + self.entities) - first
 
     def _numbers(self, relations: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        return relations.astype(np.int64) * self.entities + anchors
+        return pair_keys(relations, anchors, self.entities)

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, spread
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pair_keys, spread
 from stranse_jax.graph.members import Members
 
 
@@ -51,4 +51,4 @@ class Links:
 
     def _keys(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """There is room for the padding id, which has no links."""
-        return sources.astype(np.int64) * (self.entities + 1) + targets
+        return pair_keys(sources, targets, self.entities + 1)

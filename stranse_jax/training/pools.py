@@ -4,7 +4,7 @@ import numpy as np
 
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, count_distinct
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, count_distinct, pair_keys
 from stranse_jax.graph.members import Members
 from stranse_jax.training.batches import Corruption
 
@@ -56,7 +56,7 @@ class Pools:
         return Members(keys), np.divide(counts, sizes[keys // (self._entities + 1)], dtype=np.float32)
 
     def _keys(self, relations: np.ndarray, entities: np.ndarray) -> np.ndarray:
-        return relations.astype(np.int64) * (self._entities + 1) + entities
+        return pair_keys(relations, entities, self._entities + 1)
 
 
 def once_each(ids: np.ndarray, padding: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from stranse_jax import tiling
 from stranse_jax.graph import statistics
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, spread
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pair_keys, spread
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.negatives import Negatives
 from stranse_jax.training.pairs import Pairs
@@ -217,4 +217,4 @@ class Sampler:
         return relations + inverse * np.int32(self._relations)
 
     def _loop_keys(self, relations: np.ndarray, entities: np.ndarray) -> np.ndarray:
-        return relations.astype(np.int64) * self._entities + entities
+        return pair_keys(relations, entities, self._entities)
