@@ -13,15 +13,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
+import graphs
 import jax
 import machine
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 import traffic
 from absl import app, flags
 
@@ -47,24 +44,10 @@ FOLDER = flags.DEFINE_string("folder", None, "For whole: where the graph's file 
 RELATIONS, FEW_ENTITIES, SAMPLE, AT_ONCE = 200, 50_000, 10, 1_000_000
 
 
-def generate(entities: int, triples: int) -> Iterator[np.ndarray]:
-    """Pieces of a graph. The first heads go through all entities, so that each is used."""
-    rng = np.random.default_rng(0)
-    for start in range(0, triples, AT_ONCE):
-        rows = np.arange(start, min(start + AT_ONCE, triples))
-        piece = (rng.random((len(rows), 3)) ** 2 * [entities, RELATIONS, entities]).astype(np.int32)
-        piece[:, 0] = np.where(rows < entities, rows, piece[:, 0])
-        yield piece
-
-
-def labels(kind: str, ids: np.ndarray) -> pa.Array:
-    return pc.binary_join_element_wise(f"{kind}_", pa.array(ids).cast(pa.string()), "")
-
-
 def graph_of(entities: int, triples: int) -> Graph:
     sizes = {"entity": entities, "relation": RELATIONS}
-    words = [Vocabulary(kind, labels(kind, np.arange(size))) for kind, size in sizes.items()]
-    train = distinct(np.concatenate(list(generate(entities, triples))))
+    words = [Vocabulary(kind, graphs.labels(kind, np.arange(size))) for kind, size in sizes.items()]
+    train = distinct(np.concatenate(list(graphs.generate(graphs.Shape(entities, RELATIONS, triples)))))
     return Graph(*words, {"train": train, "valid": NO_TRIPLES, "test": NO_TRIPLES})
 
 
@@ -74,8 +57,8 @@ def stage_of(recipe: str, graph: Graph) -> Stage:
 
 
 def speed() -> None:
-    graphs = [graph_of(entities, TRIPLES.value) for entities in (FEW_ENTITIES, ENTITIES.value)]
-    for recipe, graph in itertools.product(CONFIGS.value, graphs):
+    both = [graph_of(entities, TRIPLES.value) for entities in (FEW_ENTITIES, ENTITIES.value)]
+    for recipe, graph in itertools.product(CONFIGS.value, both):
         stage = stage_of(recipe, graph)
         state = stage.init_on(Placement((jax.devices()[0],)), graph, lambda: None)
         steps = stage.advance(graph, state, jax.devices()[:1], Progress())
@@ -115,8 +98,8 @@ def ranking() -> None:
 def shards() -> None:
     counts = list(map(int, DEVICES.value))
     jax.config.update("jax_num_cpu_devices", max(counts))
-    graphs = [graph_of(entities, AT_ONCE) for entities in (FEW_ENTITIES, ENTITIES.value)]
-    for recipe, graph in itertools.product(CONFIGS.value, graphs):
+    both = [graph_of(entities, AT_ONCE) for entities in (FEW_ENTITIES, ENTITIES.value)]
+    for recipe, graph in itertools.product(CONFIGS.value, both):
         stage = stage_of(recipe, graph)
         batches = next(stage.sampler(graph).epoch([0]))
         print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}")
@@ -135,11 +118,7 @@ def whole() -> None:
     data = folder / f"graph-{ENTITIES.value}-{TRIPLES.value}.tsv"
     if not data.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-        with data.open("wb") as file:
-            for piece in generate(ENTITIES.value, TRIPLES.value):
-                columns = list(map(labels, ["entity", "relation", "entity"], piece.T))
-                pyarrow.csv.write_csv(pa.table(columns, ["head", "relation", "tail"]), file, options)
+        graphs.write(data, graphs.Shape(ENTITIES.value, RELATIONS, TRIPLES.value))
     settings = {"dim": 64, "epochs": 1, "validate_every": 1, "validate_on": SAMPLE}
     for recipe in CONFIGS.value:
         workdir = f"--workdir={folder / f'{data.stem}-{recipe}'}"

@@ -9,10 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+import platformdirs
+
 from stranse_jax.errors import UserError
 
 _STORES = {"gs": ("gcs", "gcsfs"), "s3": ("s3", "s3fs")}
 """By scheme, the name that fsspec knows a store by, and the package that reaches it."""
+
+
+def cache_folder() -> Path:
+    """Where downloads and compiled functions are kept."""
+    given = os.environ.get("STRANSE_CACHE_DIR")
+    return Path(given).expanduser() if given else platformdirs.user_cache_path("stranse_jax")
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:

@@ -17,6 +17,14 @@ hypothesis.settings.load_profile("quick")
 CITIES = Path(__file__).parent.parent / "examples" / "cities.csv"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Commands that run as processes leave nothing in the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STRANSE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def cities():
     """The example graph's file."""

@@ -113,7 +113,7 @@ def hasty_flags():
 
 
 def _compile_with(flags):
-    os.environ["XLA_FLAGS"], compiling._OPTIONS = flags, None
+    os.environ["XLA_FLAGS"], compiling._OPTIONS = flags, {}
 
 
 def one_of_two(flags, address, index, folder, workdir):

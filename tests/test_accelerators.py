@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import reference
 
-from stranse_jax.evaluation import blocks
+from stranse_jax.evaluation import blocks, counting
 from stranse_jax.graph.answers import Side
 from stranse_jax.placement import Placement
 from stranse_jax.training.batches import Corruption, Layout
@@ -42,9 +42,13 @@ def test_the_update_lowers_and_exchanges_rows_only(platform, sharded):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_ranker_lowers_with_full_precision(platform):
-    ids, context = np.zeros((2, blocks.LANES), np.int32), (SCORER, Side.TAIL, PARAMS, 0)
+    ids, context = np.zeros((2, blocks.LANES), np.int32), (SCORER, Side.TAIL, PARAMS, np.int32(0))
     text = lowered(blocks._map_strips, platform, *context, ids)
-    text += lowered(blocks._compare, platform, *context, ids[0], blocks._map_strips(*context, ids))
+    text += lowered(blocks._map_queries, platform, *context, ids[0])
+    queries, mapped = blocks._map_queries(*context, ids[0]), blocks._map_strips(*context, ids)
+    text += lowered(blocks._compare, platform, *context, queries, mapped)
+    scores = blocks._compare(*context, queries, mapped)
+    assert lowered(counting._sum_up, platform, scores, ids[0], scores[0, 0], 1, ids[0])
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     assert len(products) >= 2
     assert all("HIGHEST" in line for line in products)

@@ -6,10 +6,9 @@ import sys
 import pytest
 
 import stranse_jax
+from stranse_jax.cli import process as options
 from stranse_jax.cli.main import COMMANDS
-from stranse_jax.cli.process import set_up_training
 from stranse_jax.experiment import recipes
-from stranse_jax.training.batches import Layout
 
 
 def process(*arguments, **environment):
@@ -138,19 +137,47 @@ def test_the_commands_give_what_python_does(stranse, workdir, model, cities):
     assert json.loads(stranse("inspect", f"--data={cities}", "--json").out)["triples"] == len(lines) - 1
 
 
+def test_compiled_functions_are_kept_and_damaged_ones_change_nothing(workdir, tmp_path):
+    query = ["predict", f"--workdir={workdir}", "--head=Lyon", "--relation=speaks"]
+    first = process("-m", "stranse_jax", *query, STRANSE_CACHE_DIR=str(tmp_path))
+    kept = list((tmp_path / "compiled").iterdir())
+    assert first.stdout
+    assert len(kept) > 1
+    kept[0].write_bytes(kept[0].read_bytes()[:100])
+    again = process("-m", "stranse_jax", *query, STRANSE_CACHE_DIR=str(tmp_path))
+    assert (again.stdout, again.stderr) == (first.stdout, first.stderr)
+    assert sorted((tmp_path / "compiled").iterdir()) == sorted(kept)
+
+
 @pytest.mark.parametrize(
-    ("layout", "given", "threads"),
-    [
-        (Layout(256, 2, 32), {}, "1"),
-        (Layout(256, 2, 32), {"PJRT_NPROC": "5"}, "5"),
-        (Layout(256, 2, 32), {"NPROC": "5"}, None),
-        (Layout(256, 2, 256), {}, None),
-        (Layout(128, 32, 16), {}, None),
-    ],
+    "given", [{"JAX_COMPILATION_CACHE_DIR": "mine"}, {"JAX_ENABLE_COMPILATION_CACHE": "0"}]
 )
-def test_only_narrow_screened_runs_get_one_thread_and_the_users_choice_stands(
-    monkeypatch, layout, given, threads
-):
+def test_the_users_own_cache_settings_stand(monkeypatch, tmp_path, given):
+    given = given | {"STRANSE_CACHE_DIR": str(tmp_path)}
     monkeypatch.setattr(os, "environ", dict(given))
-    set_up_training(layout, None)
-    assert os.environ.get("PJRT_NPROC") == threads
+    options.keep_compiled()
+    assert os.environ == given
+
+
+def test_a_cache_that_cannot_be_made_is_left_off_and_a_full_one_is_emptied(monkeypatch, tmp_path):
+    (tmp_path / "compiled").touch()
+    monkeypatch.setattr(os, "environ", {"STRANSE_CACHE_DIR": str(tmp_path)})
+    options.keep_compiled()
+    assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
+    (tmp_path / "compiled").unlink()
+    (tmp_path / "compiled").mkdir()
+    (tmp_path / "compiled" / "jit_f-cache").touch()
+    monkeypatch.setattr(options, "_MOST_COMPILED", 0)
+    options.keep_compiled()
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(tmp_path / "compiled")
+    assert not list((tmp_path / "compiled").iterdir())
+
+
+def test_importing_the_package_changes_nothing_in_the_process():
+    state = "dict(os.environ), dict(jax.config.values), gc.get_threshold(), 'torch' in sys.modules"
+    program = f"""import gc, os, sys, jax
+before = {state}
+from stranse_jax import load, train, write_report
+assert before == ({state})
+assert not jax._src.xla_bridge.backends_are_initialized()"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import functools
 
 import jax
@@ -13,6 +14,8 @@ from stranse_jax.evaluation import baselines, blocks, workers
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Ranks, everyone, rank
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.scorers import models
+from stranse_jax.scorers.base import Map
 
 
 def known(graph):
@@ -63,6 +66,25 @@ def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candi
     assert_brute_force(
         scorer, 1, graph, coarse_params(scorer, graph, 0), lambda *_: candidates.astype(np.int32)
     )
+
+
+@pytest.mark.parametrize("name", ["transe", "distmult", "rotate", "ntn", "kg2e"])
+def test_queries_of_several_relations_share_tiles_and_get_the_same_ranks(name):
+    scorer, graph = models.MODELS[name](dim=4), reference.random_graph()
+    assert blocks.is_shared(scorer, Side.TAIL)
+    fitted = Fitted(scorer, reference.random_params(scorer, graph))
+    fitted.params["entity"] = jax.tree.map(np.abs, fitted.params["entity"])  # Some are variances.
+    fitted.params["relation"] = jax.tree.map(np.abs, fitted.params["relation"])
+    mixed, apart = (rank(fitted, graph.splits["test"], known(graph), each) for each in (None, everyone(30)))
+    np.testing.assert_array_equal(stacked(mixed["filtered"]), stacked(apart["filtered"]))
+
+
+def test_a_map_that_reads_a_relation_is_not_shared_whoever_declares_the_parameter():
+    transe = models.transe(4)
+    shifted = Map(lambda entity, relation: entity["entity"] * relation["translation"], transe.tail.entity)
+    scorer = dataclasses.replace(transe, tail=shifted)
+    assert [blocks.is_shared(scorer, side) for side in Side] == [True, False]
+    assert [blocks.is_shared(models.rotate(4), side) for side in Side] == [False, True]
 
 
 def test_a_block_is_bounded_whatever_the_number_of_entities():

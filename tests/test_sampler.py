@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
 from stranse_jax.training.batches import Corruption, Layout
-from stranse_jax.training.layout import choose_layout, cpu_devices
+from stranse_jax.training.layout import choose_layout, cpu_devices, widest_update
 from stranse_jax.training.negatives import Negatives
 from stranse_jax.training.sampler import Sampler
 
@@ -65,10 +65,19 @@ def test_tiles_follow_the_sizes_of_the_relations():
     assert choose_layout(scorer, np.array([9]), Corruption(), True, Layout(5, 6, 2)) == Layout(5, 6, 2)
 
 
-def test_screened_batches_are_wide_and_take_two_cpu_devices_only_without_a_common_relation():
-    def devices(relations, sparse):
-        return cpu_devices(
-            choose_layout(models.stranse(8), np.full(relations, 2000), Corruption(), sparse, Layout(0, 0, 0))
-        )
+def test_only_screened_batches_of_a_matrix_model_take_two_cpu_devices():
+    def devices(scorer, sparse):
+        return cpu_devices(choose_layout(scorer, np.full(50, 2000), Corruption(), sparse, Layout(0, 0, 0)))
 
-    assert [devices(100, True), devices(12, True), devices(100, False)] == [2, 1, 1]
+    stranse, transe = models.stranse(8), models.transe(8)
+    assert [devices(stranse, True), devices(transe, True), devices(stranse, False)] == [2, 1, 1]
+
+
+def test_an_update_is_wide_only_without_a_common_relation():
+    def unscreened(relations):
+        counts = np.full(relations, 10_000)
+        layout = choose_layout(models.stranse(8), counts, Corruption(), True, Layout(64, 0, 64))
+        assert layout.tiles * layout.tile_size == widest_update(counts)
+        return widest_update(counts)
+
+    assert [unscreened(100), unscreened(12)] == [4096, 512]

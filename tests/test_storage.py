@@ -81,3 +81,17 @@ def test_a_run_of_format_1_opens_and_goes_on(tmp_path):
     history = json.loads((run / "history.json").read_text())
     assert history[:-1] == json.loads((Path(__file__).parent / "format1" / "history.json").read_text())
     assert history[-1]["loss"] < history[0]["loss"]
+
+
+def test_a_run_of_format_2_opens_and_goes_on(tmp_path):
+    saved = Path(__file__).parent / "format2"
+    run = shutil.copytree(saved, tmp_path / "run")
+    model, figures = stranse_jax.load(run), json.loads((run / "metrics.json").read_text())["test"]
+    assert model.description["reciprocal"]
+    assert "paths" in model.description["evidence"]
+    assert model.evaluate()["filtered"] == pytest.approx(figures["filtered"])
+    config = json.loads((run / "config.json").read_text())
+    stranse_jax.train(run / "split", workdir=run, **{**config, "epochs": 7})
+    history = json.loads((run / "history.json").read_text())
+    assert history[:-1] == json.loads((saved / "history.json").read_text())
+    assert history[-1]["loss"] < history[0]["loss"]

@@ -1,9 +1,15 @@
+import itertools
+
 import jax
 import numpy as np
 import optax
 import pytest
 import reference
+from hypothesis import given
+from hypothesis import strategies as st
 
+from stranse_jax import compiling, tables
+from stranse_jax.training import screen, update
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.bounds import Bounds
 from stranse_jax.training.hyper import Hyper
@@ -54,25 +60,58 @@ def test_losses_gradients_and_updates_are_those_derived_by_hand(name, norm):
         assert np.linalg.norm(vectors, axis=1).max() <= 1 + 1e-6
 
 
-@pytest.mark.parametrize("name", reference.MODELS)
-def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(name):
-    scorer, size = reference.scorer(name, dim=6, norm=2), 3
+@pytest.mark.parametrize(("name", "size", "at_once"), [("stranse", 3, 1), ("transe", 3, 2), ("transe", 1, 7)])
+def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(monkeypatch, name, size, at_once):
+    monkeypatch.setattr(update, "_MIXED_UPDATE", 7)
+    scorer = reference.scorer(name, dim=6, norm=2)
     state, losses = run(scorer, EPOCH, update_size=size)
     params, skipped = reference.float64(reference.random_params(scorer, GRAPH)), 0
     for step, loss in enumerate(losses):
         batch, before = steps(step, step + 1), params
         assert loss == pytest.approx(by_hand(before, 2, reference.pairs(batch, ENTITIES))[0], rel=1e-4)
+        parts = []
         for tile in range(batch.relation.shape[1]):
             pairs = reference.pairs(Batch(batch.side, *(x[:, tile : tile + 1] for x in batch[1:4])), ENTITIES)
             triples = [pairs[i : i + 2] for i in range(0, len(pairs), 2)]
             active = [each for each in triples if by_hand(before, 2, each)[0]]
             skipped += len(triples) - len(active)
-            for start in range(0, len(active), size):
-                params = by_hand(params, 2, [pair for each in active[start : start + size] for pair in each])[
-                    1
-                ]
+            parts += [active[start : start + size] for start in range(0, len(active), size)]
+        for start in range(0, len(parts), at_once):
+            triples = itertools.chain(*parts[start : start + at_once])
+            params = by_hand(params, 2, list(itertools.chain(*triples)))[1]
     assert skipped
     assert_close(state.params, params)
+
+
+@given(st.integers(0, 999), st.sampled_from([5, 32, 70]), st.floats(0, 1))
+def test_parts_hold_each_active_triple_once_and_in_order(seed, tile_size, share):
+    active = np.random.default_rng(seed).random((3, tile_size)) < share
+    numbers = np.arange(active.size).reshape(active.shape)
+    some = parts_of(Batch(0, np.arange(3), numbers, numbers[..., None]), active)
+    anchors, real = np.asarray(some.anchor), np.asarray(some.anchor) < active.size
+    assert anchors[real].tolist() == numbers[active].tolist()
+    assert (anchors // tile_size == np.asarray(some.relation)[:, None])[real].all()
+    assert (np.asarray(some.relation) == 3).tolist() == (~real.any(axis=1)).tolist()
+
+
+@jax.jit
+def parts_of(batch, active):
+    return screen.Parts.of(batch, active, 4).some(np.arange(active.size, dtype=np.int32), active.size, 3)
+
+
+def test_an_accelerator_takes_a_screened_batch_in_narrower_updates():
+    scorer = reference.scorer("stranse", dim=6, norm=2)
+    learner = Learner(Objective(scorer, LOSSES["margin"]), OPTIMIZERS["sgd"], 3, widest=TILE)
+    state, batches = learner.init(reference.random_params(scorer, GRAPH)), steps(0, 4)
+    unscreened = jax.pmap(lambda _: learner._steps(False, state, batches, HYPER), tables.AXIS, out_axes=None)
+    by_tile = Batch(batches.side.repeat(3), *(x.reshape(-1, 1, *x.shape[2:]) for x in batches[1:4]))
+    assert_close(unscreened(np.zeros(1))[0].params, run(scorer, by_tile)[0].params)
+
+
+def test_this_xla_has_the_options_for_rows_and_one_without_them_still_compiles(monkeypatch):
+    assert compiling.for_rows()
+    monkeypatch.setattr(compiling, "_ROWS", {"xla_cpu_dropped": True})
+    assert compiling.for_rows.__wrapped__() == {}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from absl import flags
 
-from stranse_jax.cli import common, process
+from stranse_jax.cli import common
 from stranse_jax.errors import UserError
 
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
@@ -74,7 +74,6 @@ def _join(values: flags.FlagValues) -> None:
         }
     import jax
 
-    process.set_up_jax(values.devices, most=1)  # Hosts may differ in cores, but not in devices.
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     try:
         jax.distributed.initialize(num_processes=values.processes, process_id=values.process, **options)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from stranse_jax.cli import process
 from stranse_jax.errors import UserError
 
 if TYPE_CHECKING:
@@ -57,7 +56,6 @@ def define_model(values: flags.FlagValues) -> None:
 
 def open_model(values: flags.FlagValues) -> "Model":
     workdir = required(values, "workdir")
-    process.set_up_jax()
     import jax
 
     from stranse_jax.experiment import devices

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from absl import flags
 
+from stranse_jax.cli import process
 from stranse_jax.errors import UserError
 
 COMMANDS = ("train", "sweep", "evaluate", "predict", "neighbours", "score", "export", "report", "inspect")
@@ -21,7 +22,10 @@ def run() -> None:
     logger.addHandler(_AboveTheBar() if sys.stderr.isatty() else logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    sys.exit(main(sys.argv[1:]))
+    process.keep_compiled()
+    with process.collecting_rarely():
+        status = main(sys.argv[1:])
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str]) -> int:

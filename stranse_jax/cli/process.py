@@ -1,34 +1,50 @@
 """The options that hold for the whole process. Only the command line sets them, and never over the user's."""
 
 import contextlib
+import gc
 import os
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Iterator
 
-if TYPE_CHECKING:
-    from stranse_jax.training.batches import Layout
+from stranse_jax import files
+from stranse_jax.cores import cores
 
-_MOST_RANKING_DEVICES = 8
 _MOST_DEVICES = 256
+_MOST_COMPILED = 5000
+_NEW_OBJECTS = 50_000
 
 
-def set_up_training(layout: "Layout", devices: int | None) -> None:
-    """A screened run on one device is many tiny kernels, and loses a quarter by waking XLA's threads."""
-    from stranse_jax.training.layout import cpu_devices, is_screened
-
-    if is_screened(layout) and (devices or cpu_devices(layout)) == 1 and "NPROC" not in os.environ:
-        os.environ.setdefault("PJRT_NPROC", "1")
-        set_up_jax(1, most=1)
-    else:
-        set_up_jax(devices)
-
-
-def set_up_jax(devices: int | None = None, most: int = _MOST_RANKING_DEVICES) -> None:
-    """Makes a CPU device for each core, which ranking uses, or as many as training is to use."""
+def set_up_devices(devices: int | None = None, usual: int = 2) -> None:
+    """Makes as many CPU devices as are asked for, and at least the `usual` ones if there are the cores."""
     import jax
 
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen and jax.config.values["jax_num_cpu_devices"] < 0:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        count = max(min(cores, most), min(devices or 1, _MOST_DEVICES))
+        count = max(min(cores(), usual), min(devices or 1, _MOST_DEVICES))
         with contextlib.suppress(RuntimeError):  # JAX is already running, in a program that calls `main`.
             jax.config.update("jax_num_cpu_devices", count)
+
+
+@contextlib.contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Importing and tracing make many objects that last, which Python would search again and again."""
+    gc.set_threshold(_NEW_OBJECTS)
+    yield
+    gc.freeze()  # And once more at exit.
+
+
+def keep_compiled() -> None:
+    """Turns on JAX's cache of compiled functions, if its folder can be made. JAX must not be imported yet."""
+    if {"JAX_COMPILATION_CACHE_DIR", "JAX_ENABLE_COMPILATION_CACHE"} & os.environ.keys():
+        return
+    with contextlib.suppress(OSError):
+        folder = files.cache_folder() / "compiled"
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # JAX's own limit would read the whole folder at each write.
+        if len(entries := list(folder.iterdir())) > _MOST_COMPILED:
+            for entry in entries:
+                entry.unlink(missing_ok=True)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        # What cannot be read or written is compiled, and the user has nothing to do about it.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -30,19 +30,18 @@ def define(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
+    process.set_up_devices(values.devices)  # Before a user's config file can start JAX.
     config = settings.config(values)
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
     import optuna
 
-    from stranse_jax.experiment import checks, choices, sweep, sweep_folder
+    from stranse_jax.experiment import checks, sweep, sweep_folder
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
-    from stranse_jax.training.batches import Layout
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     checks.check_values(config)
     graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
-    process.set_up_training(Layout(**choices.resolve(config, graph).batch), values.devices)
     flat = recipes.flatten(config)
     given = {
         name: x for name, x in flat.items() if f"config.{name}" in values and values[f"config.{name}"].present

@@ -5,7 +5,6 @@ from ml_collections import ConfigDict
 
 from stranse_jax.cli import cluster, common, process, settings
 from stranse_jax.experiment import recipes
-from stranse_jax.files import as_path
 
 define_given, epilogue = settings.define_given, settings.epilogue
 
@@ -26,8 +25,8 @@ def define(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    if (values.devices or 0) > 1:  # Before a user's config file or scorer can start JAX with one device.
-        process.set_up_jax(values.devices)
+    # Before a user's config file can start JAX. Hosts may differ in cores, but not in devices.
+    process.set_up_devices(values.devices, usual=1 if values.coordinator else 2)
     config = settings.config(values)
     from stranse_jax.experiment import checks
 
@@ -48,16 +47,11 @@ def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str
     from stranse_jax.experiment import choices, run
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
-    from stranse_jax.training.batches import Layout
 
-    graph = run.prepared(
-        load_graph(data, names=values.names, seed=config.seed, **common.reading(values)), config
-    )
+    graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
     if values.print_config:
-        common.print_json(recipes.as_json(choices.resolve(config, graph)))
+        common.print_json(recipes.as_json(choices.resolve(config, run.prepared(graph, config))))
         return
-    if not values.coordinator:
-        process.set_up_training(Layout(**run.settled(as_path(workdir), config, graph).batch), values.devices)
     options = {name: getattr(values, name) for name in ("platform", "devices", "shard", "memory", "sample")}
     metrics = run.train(graph, config, workdir, **options).training["metrics"]
     if hosts.index():

@@ -7,7 +7,7 @@ import numpy as np
 from stranse_jax.evaluation.metrics import HITS, Metrics, figures
 from stranse_jax.evaluation.ranks import Candidates, Ranks
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.keys import RELATION, find_distinct
 from stranse_jax.tiling import groups
 
 _RESAMPLES = 1000
@@ -34,24 +34,24 @@ def popularity_ranks(
     """Filtered ranks when an entity scores its count of training triples on that side of the relation."""
     counts = np.zeros((3, len(triples), len(Side)), np.int64)
     bounds = np.searchsorted(train[:, RELATION], np.arange(triples[:, RELATION].max() + 2))
+    uses = np.zeros(known[0].entities, np.int32)
     for relation, rows in groups(triples[:, RELATION]):
         for side in Side:
-            uses = np.sort(train[bounds[relation] : bounds[relation + 1], side.answer])
+            used, times = np.unique(
+                train[bounds[relation] : bounds[relation + 1], side.answer], return_counts=True
+            )
             allowed, answers = candidates(relation, side), triples[rows, side.answer]
             queries, others = known[side].of(triples[rows, RELATION], triples[rows, side.anchor])
-            rival = (others != answers[queries]) & (_occurrences(allowed, others) > 0)
+            rival = (others != answers.take(queries)) & _among(allowed, others)
             queries, others = queries[rival], others[rival]
-            truth, known_scores = _occurrences(uses, answers), _occurrences(uses, others)
-            used, scores = np.unique(uses, return_counts=True)
-            scores = np.sort(scores[_occurrences(allowed, used) > 0])
-            above = len(scores) - np.searchsorted(scores, truth, side="right")
-            tied = np.where(truth > 0, _occurrences(scores, truth), len(allowed) - len(scores))
-            own = _occurrences(allowed, answers)
-            left_out = (
-                queries[known_scores > truth[queries]],
-                queries[known_scores == truth[queries]],
-                queries,
-            )
+            uses[used] = times
+            truth, known_scores = uses[answers], uses.take(others)
+            uses[used] = 0
+            scores = np.sort(times[_among(allowed, used)])
+            first, past = (np.searchsorted(scores, truth, end) for end in ("left", "right"))
+            above, tied = len(scores) - past, np.where(truth > 0, past - first, len(allowed) - len(scores))
+            own, lead = _among(allowed, answers), known_scores - truth.take(queries)
+            left_out = queries[lead > 0], queries[lead == 0], queries
             counts[:, rows, side] = np.stack([above, tied - own, len(allowed) - own]) - [
                 np.bincount(each, minlength=len(rows)) for each in left_out
             ]
@@ -77,6 +77,5 @@ def _interval(values: np.ndarray) -> list[float]:
     return np.quantile(sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1), [0.025, 0.975]).tolist()
 
 
-def _occurrences(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    values = values.astype(ordered.dtype)
-    return np.searchsorted(ordered, values, side="right") - np.searchsorted(ordered, values)
+def _among(allowed: np.ndarray, entities: np.ndarray) -> np.ndarray:
+    return find_distinct(allowed, entities)[1] if len(allowed) else np.zeros(len(entities), bool)

@@ -5,20 +5,22 @@ neither make a tie nor hide one. Memory is set by the size of a block, not by th
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tiling
+from stranse_jax import compiling, tables, tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import find
+from stranse_jax.graph.keys import find_distinct
 
 _KNOWN_AT_ONCE = 4096
 # One sum per lane carries both counts, which is twice as fast: a tie weighs more than a block has strips.
@@ -27,9 +29,9 @@ _TIE = 2.0 * blocks.MOST_CANDIDATES / LANES
 
 @dataclasses.dataclass(frozen=True)
 class Queries:
-    """Some queries of one relation and side, with their true answers."""
+    """Some queries of one side, with their true answers. They have one relation, or else each its own."""
 
-    relation: int
+    relation: int | np.ndarray
     side: Side
     anchors: np.ndarray
     answers: np.ndarray
@@ -77,7 +79,7 @@ class Counter:
         """[2, 3, queries]: the rivals above, tied and in all; and those of them that are known answers."""
         counts = np.zeros((2, 3, len(queries.anchors)), np.int64)
         truth = np.zeros(len(queries.anchors), np.float32)
-        if not 0 < len(candidates) <= self.block or not find(candidates, queries.answers)[1].all():
+        if not 0 < len(candidates) <= self.block or not find_distinct(candidates, queries.answers)[1].all():
             # Some block lacks an answer whose score it needs, so the answers are scored first.
             for block in blocks.split(np.unique(queries.answers), self.block):
                 for tally in _ahead(self._tallies(queries, block, truth, known)):
@@ -94,20 +96,19 @@ class Counter:
         tiles = blocks.score_tiles(self.fitted, side, relation, anchors, block, self.block, self.tile)
         for tile, scores in tiles:
             answers = queries.answers[tile]
-            columns, own = find(block, answers)
+            columns, own = find_distinct(block, answers)
             padded = (
                 tiling.pad(np.where(own, columns, -1), self.tile, -1),
                 tiling.pad(truth[tile], self.tile, 0),
             )
-            sums = _sum_up(scores, *padded, len(block))
-            rows, others = known.of(np.full(len(answers), relation), anchors[tile])
-            columns, present = find(block, others)
+            rows, others = known.of(np.broadcast_to(relation, anchors.shape)[tile], anchors[tile])
+            columns, present = find_distinct(block, others)
             present &= others != answers[rows]
-            pieces = (
-                tiling.pad(x[present], _KNOWN_AT_ONCE, 0).reshape(-1, _KNOWN_AT_ONCE) for x in (rows, columns)
-            )
-            picked = [_pick_compiled(scores, *piece) for piece in zip(*pieces, strict=True)]
-            yield _Tally(tile, len(block), own, sums, rows[present], picked)
+            rows, columns = rows[present], columns[present]
+            places = np.zeros((len(rows) // _KNOWN_AT_ONCE + 1, _KNOWN_AT_ONCE), np.int32)
+            places.ravel()[: len(rows)] = _places(self.tile, rows, columns)
+            sums, picked = _sum_up(scores, *padded, len(block), places[0])
+            yield _Tally(tile, len(block), own, sums, rows, [picked, *(_pick(scores, x) for x in places[1:])])
 
 
 def _ahead(tallies: Iterator[_Tally]) -> Iterator[_Tally]:
@@ -115,25 +116,34 @@ def _ahead(tallies: Iterator[_Tally]) -> Iterator[_Tally]:
     return (tally for tally, _ in itertools.pairwise(itertools.chain(tallies, [None])) if tally)
 
 
-def _pick(scores: Array, rows: Array, columns: Array) -> Array:
-    return scores[columns // LANES, rows, columns % LANES]
+def _places(tile: int, rows: Any, columns: Any) -> Any:
+    """Where scores stand in the strips, laid end to end."""
+    return (columns // LANES * tile + rows) * LANES + columns % LANES
 
 
-_pick_compiled = compiling.jit(_pick)
+def _picked(scores: Array, places: Array) -> Array:
+    return tables.take(scores.ravel(), places)
 
 
-@compiling.jit
-def _sum_up(scores: Array, columns: Array, truth: Array, real: Array) -> Array:
+_pick = compiling.jit(_picked)
+
+
+@functools.partial(compiling.jit, options=compiling.ONE_THREAD)
+def _sum_up(scores: Array, columns: Array, truth: Array, real: Array, places: Array) -> tuple[Array, Array]:
     """[3, queries]: the true score, and how many of the first `real` scores are above it and equal to it.
 
-    A score that is not finite makes the count above NaN, since zero times it is.
+    A score that is not finite makes the count above NaN, since zero times it is. The scores at `places`
+    come too, which saves a call.
     """
-    truth = jnp.where(columns >= 0, _pick(scores, jnp.arange(len(columns)), columns), truth)[:, None]
+    own = _picked(scores, _places(len(columns), jnp.arange(len(columns)), columns))
+    truth = jnp.where(columns >= 0, own, truth)[:, None]
 
     def add(strip: Array, sums: Array) -> Array:
         some = scores[strip]
         marks = jnp.where(some > truth, 1.0, jnp.where(some == truth, _TIE, 0.0)) + 0 * (some + truth)
         return sums + jnp.where(strip * LANES + jnp.arange(LANES) < real, marks, 0)
 
-    tied, above = jnp.divmod(jax.lax.fori_loop(0, len(scores), add, jnp.zeros(scores.shape[1:])), _TIE)
-    return jnp.stack([truth[:, 0], above.sum(axis=1), tied.sum(axis=1)])
+    sums = jax.lax.fori_loop(0, len(scores), add, jnp.zeros(scores.shape[1:]))
+    tied = jnp.floor(sums / _TIE)
+    counts = jnp.stack([sums - _TIE * tied, tied]).sum(axis=2)
+    return jnp.vstack([truth[:, 0], counts]), _picked(scores, places)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ Candidates = Callable[[int, Side], np.ndarray]
 
 _MOST_SCORES = 25_000_000_000
 _LEAST_SAMPLE = 1000
+_MOST_MIXED = 1024
+
+
+class _Task(NamedTuple):
+    relation: int | np.ndarray
+    rows: np.ndarray
+    side: Side
+    tile: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,24 +85,32 @@ def rank(
     params = fitted.params
     entities = tables.length(params["entity"])
     allowed = candidates or everyone(entities)
-    tile, block = blocks.query_tile(np.bincount(triples[:, RELATION])), blocks.block_size(params, entities)
-    groups = sorted(tiling.groups(triples[:, RELATION]), key=lambda group: -len(group[1]))
-    tasks = [(relation, rows, side) for relation, rows in groups for side in Side]
+    block = blocks.block_size(params, entities)
+    tasks = [task for side in Side for task in _tasks(fitted, triples, side, candidates is None)]
+    tasks.sort(key=lambda task: -len(task.rows))
 
-    def count(params: Params, ids: range, task: tuple[int, np.ndarray, Side]) -> np.ndarray:
-        relation, rows, side = task
+    def count(params: Params, ids: range, task: _Task) -> np.ndarray:
+        relation, rows, side, tile = task
         queries = Queries(relation, side, triples[rows, side.anchor], triples[rows, side.answer])
-        rivals = allowed(relation, side)
+        rivals = allowed(int(triples[rows[0], RELATION]), side)
         rivals = rivals[slice(*np.searchsorted(rivals, np.array([ids.start, ids.stop], rivals.dtype)))]
         return Counter(fitted.having(params), tile, block).count(queries, rivals, known[side])
 
     counts = np.zeros((2, 3, len(triples), len(Side)), np.int64)
     with progress("ranking", len(Side) * len(triples), "queries") as bar:
-        for (_, rows, side), found in workers.share(
-            count, params, fitted.placement, tasks, triples[:, [HEAD, TAIL]]
-        ):
-            counts[:, :, rows, side] = sum(found)
-            bar.update(len(rows))
+        for task, found in workers.share(count, params, fitted.placement, tasks, triples[:, [HEAD, TAIL]]):
+            counts[:, :, task.rows, task.side] = sum(found)
+            bar.update(len(task.rows))
     if fitted.placement and fitted.placement.processes > 1:
         counts = hosts.gathered(counts).sum(axis=0, dtype=np.int64)
     return {"raw": Ranks(*counts[0]), "filtered": Ranks(*(counts[0] - counts[1]))}
+
+
+def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, may_mix: bool) -> list[_Task]:
+    """A task maps the candidates once. It holds a relation's queries or, if that serves several, any."""
+    relations = triples[:, RELATION]
+    if may_mix and not fitted.evidence and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
+        tile, pieces = blocks.query_tile(np.array([len(triples)])), np.arange(len(triples))
+        return [_Task(relations[rows], rows, side, tile) for rows in blocks.split(pieces, _MOST_MIXED)]
+    tile = blocks.query_tile(np.bincount(relations))
+    return [_Task(relation, rows, side, tile) for relation, rows in tiling.groups(relations)]

@@ -1,7 +1,7 @@
 """Sharing independent tasks among devices and processes.
 
-One CPU device runs one computation at a time, and XLA's threads hardly speed up one that takes
-milliseconds. Several devices, each fed by its own thread, do use several cores.
+XLA's own threads hardly speed up a computation that takes milliseconds. A CPU device does run those of
+several Python threads side by side, so it gets a thread for each core.
 """
 
 import concurrent.futures
@@ -14,6 +14,7 @@ import jax
 import numpy as np
 
 from stranse_jax import hosts, tables
+from stranse_jax.cores import cores
 from stranse_jax.placement import Placement, padded
 from stranse_jax.scorers.base import Params
 
@@ -23,6 +24,7 @@ Work = Callable[[Params, range, Task], Result]
 """Does a task with parameters on one device, for the candidates whose ids are in the range."""
 
 _LEAST_SHARED = 50_000_000
+_MOST_THREADS = 8
 
 
 def share(
@@ -44,15 +46,14 @@ def share(
 
 
 def _copies(params: Params, placement: Placement | None, scores: int) -> list[Params]:
-    """Work of few `scores` stays on one device, since each compiles for itself."""
+    """The parameters for each thread. Few `scores` stay on one accelerator, since each compiles anew."""
     params = jax.device_put(params, placement.local[0] if placement else None)
     [home] = jax.tree.leaves(params)[0].devices()
-    if scores < _LEAST_SHARED:
-        return [params]
-    if home.platform != "cpu":
-        return [jax.device_put(params, device) for device in (placement.local if placement else [home])]
-    views = jax.tree.map(np.asarray, params)  # CPU devices share that memory.
-    return [jax.device_put(views, device, may_alias=True) for device in jax.local_devices(backend="cpu")]
+    if home.platform == "cpu":
+        # Arrays that are bound to their device, and those that are not, would compile apart.
+        return [jax.device_put(params, home)] * min(cores(), _MOST_THREADS)
+    devices = placement.local if placement and scores >= _LEAST_SHARED else [home]
+    return [jax.device_put(params, device) for device in devices]
 
 
 def _parts(params: Params, placement: Placement, guests: np.ndarray) -> list[tuple[Params, range]]:

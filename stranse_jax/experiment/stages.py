@@ -3,19 +3,24 @@
 import dataclasses
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from stranse_jax.description import Builder, build, options_of, scorer_of
 from stranse_jax.evidence import weights
 from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.keys import RELATION
 from stranse_jax.scorers import models
 from stranse_jax.scorers.base import Scorer
 from stranse_jax.training import path_terms, terms
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.clustering import with_clusters
 from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.layout import widest_update
 from stranse_jax.training.loop import Stage
 from stranse_jax.training.losses import LOSSES
 from stranse_jax.training.objective import Objective
@@ -68,8 +73,10 @@ def plan(config: ConfigDict, graph: Graph) -> list[Stage]:
         stage = _stage(config, config, part.__name__, _part_of(scorer, _part(config, part, scorer)), number)
         stages.append(dataclasses.replace(stage, epochs=config.pretrain_epochs, handover=handover))
     last = _stage(config, config, config.model, scorer, 2, _terms(config))
-    schedule = SCHEDULES[config.schedule](config.horizon)
-    return [*stages, dataclasses.replace(last, schedule=schedule, handover=handover)]
+    schedule = _schedule(config.schedule, config.horizon)
+    stages.append(dataclasses.replace(last, schedule=schedule, handover=handover))
+    widest = widest_update(np.bincount(graph.train[:, RELATION]))
+    return [dataclasses.replace(x, learner=dataclasses.replace(x.learner, widest=widest)) for x in stages]
 
 
 def _stage(
@@ -98,6 +105,12 @@ def _stage(
     return Stage(
         name, learner, hyper, Layout(**own.batch), own.epochs, (config.seed, number), config.reciprocal
     )
+
+
+@functools.cache
+def _schedule(name: str, horizon: int) -> Callable[[int], float]:
+    """As one compiled function. Otherwise each of its operations would be compiled."""
+    return jax.jit(SCHEDULES[name](horizon))
 
 
 def _terms(config: ConfigDict) -> tuple[terms.Term, ...]:

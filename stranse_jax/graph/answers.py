@@ -47,8 +47,9 @@ class Answers:
 
     def of(self, relations: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All answers to these queries, as pairs: a position among the queries, ascending, and an entity."""
-        queries, found = spread(*self.ranges(self.bases(relations, anchors)))
-        return queries, self.keys[found] % self.entities
+        bases = self.bases(relations, anchors)
+        queries, found = spread(*self.ranges(bases))
+        return queries, self.keys.take(found) - bases.take(queries)
 
     def has(self, triples: np.ndarray) -> np.ndarray:
         """Whether each of these triples is in the set."""
@@ -61,7 +62,7 @@ class Answers:
         numbers, known = (
             (numbers, numbers <= self._last) if self._queries is None else find(self._queries, numbers)
         )
-        return np.where(known, numbers, -1) * self.entities
+        return (numbers if known.all() else np.where(known, numbers, -1)) * self.entities
 
     def ranges(self, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each query's answers start in `keys`, and how many they are."""

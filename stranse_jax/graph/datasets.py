@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stranse_jax.errors import UserError
+from stranse_jax.files import cache_folder
 
 DATA_DIR = "STRANSE_DATA_DIR"
-CACHE_DIR = "STRANSE_CACHE_DIR"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _download(name: str) -> Path:
     import pooch
 
     download = DOWNLOADS[name]
-    cache = Path(os.environ.get(CACHE_DIR) or pooch.os_cache("stranse_jax")).expanduser() / name
+    cache = cache_folder() / name
     store = pooch.create(cache, download.address, registry=dict(download.files))
     paths: list[str] = []
     for file in download.files:

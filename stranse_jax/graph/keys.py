@@ -86,6 +86,18 @@ def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return places, ordered.take(places, mode="clip") == values
 
 
+def find_distinct(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`find` among distinct integers, without a search if they have no gaps. Others' places mean nothing.
+
+    >>> [x.tolist() for x in find_distinct(np.array([4, 5, 6]), np.array([6, 7]))]
+    [[2, 3], [True, False]]
+    """
+    if ordered[-1] - ordered[0] >= len(ordered):
+        return find(ordered, values)
+    places = values - ordered[0]
+    return places, (places >= 0) & (places < len(ordered))
+
+
 def spread(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ranges laid end to end: for each item, the number of its range and its own position.
 

@@ -11,7 +11,7 @@ _CACHED_KEYS = 1 << 12
 
 
 class Members:
-    """Sorted int64 keys. A bit for each hash clears most other keys at one look, and spares them a search.
+    """Sorted int64 keys. Two bits for each clear most other keys at one look, and spare them a search.
 
     >>> [x.tolist() for x in Members(np.array([3, 8])).find(np.array([8, 5, 3]))]
     [[0, 2], [1, 0]]
@@ -23,12 +23,12 @@ class Members:
         self._marks = np.zeros(1 << (self._bits - 3), np.uint8)
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             places, bits = self._hash(keys[start : start + _KEYS_AT_ONCE])
-            np.bitwise_or.at(self._marks, places, np.uint8(1) << bits)
+            np.bitwise_or.at(self._marks, places, bits)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the given keys that are members, and where each first stands in the set."""
         places, bits = self._hash(keys)
-        suspects = np.flatnonzero(((self._marks.take(places) >> bits) & 1).view(bool))
+        suspects = np.flatnonzero((self._marks.take(places) & bits) == bits)
         places, present = self._search(keys[suspects])
         return suspects[present], places[present]
 
@@ -42,9 +42,9 @@ class Members:
         return places, present
 
     def _hash(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A byte of the table, and a bit of that byte."""
+        """A byte of the table, and two bits of that byte, which may be the same."""
         hashes = keys.view(np.uint64) * _GOLDEN
-        hashes >>= np.uint64(64 - self._bits)
-        bits = hashes.astype(np.uint8) & 7
-        hashes >>= np.uint64(3)
-        return hashes.view(np.int64), bits
+        hashes >>= np.uint64(61 - self._bits)
+        low = hashes.astype(np.uint8)
+        hashes >>= np.uint64(6)
+        return hashes.view(np.int64), (np.uint8(1) << (low & 7)) | (np.uint8(1) << (low // 8 & 7))

@@ -78,9 +78,10 @@ def assess(
         known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
     allowed = candidate_sets.choose(graph, candidates, types, encoding)
     every, true = true, sample_of(true, sample)
-    ranks = rank(model.fitted, true, known, allowed)
+    is_limited = candidates is not None or types is not None
+    ranks = rank(model.fitted, true, known, allowed if is_limited else None)
     metrics = summarise(ranks, true, graph) | ({"sampled_from": len(every)} if len(true) < len(every) else {})
-    if candidates is not None or types is not None:
+    if is_limited:
         metrics["answers_outside_candidates"] = _outside(true, allowed)
     popularity = baselines.popularity_ranks(graph.train, true, known, allowed)
     metrics["baselines"] = baselines.compare(ranks["filtered"], popularity)

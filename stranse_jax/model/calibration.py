@@ -87,16 +87,20 @@ def _logistic_regression(
     x = (scores - centre) / scale
     true, false = np.count_nonzero(truth), np.count_nonzero(~truth)
     targets = np.where(truth, (true + 1) / (true + 2), 1 / (false + 2))
+    # In these units the loss curves alike in all directions, and the search takes far fewer steps.
+    units = 1 / np.sqrt(np.r_[len(x), len(x), np.bincount(relations, minlength=count)] / 8 + 1)
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = units * steps
         offsets = weights[2:]
         logits = weights[0] * x + weights[1] + offsets[relations]
-        errors = _sigmoid(logits) - targets
-        value = np.sum(np.logaddexp(0, logits) - targets * logits) + offsets @ offsets / 2
-        return value, np.r_[errors @ x, errors.sum(), np.bincount(relations, errors, count) + offsets]
+        softplus = np.logaddexp(0, logits)
+        errors = np.exp(logits - softplus) - targets
+        slopes = np.r_[np.sum(errors * x), errors.sum(), np.bincount(relations, errors, count) + offsets]
+        return np.sum(softplus - targets * logits) + np.sum(offsets**2) / 2, units * slopes
 
-    bounds = [(1e-6, None)] + [(None, None)] * (count + 1)
-    slope, intercept, *offsets = scipy.optimize.minimize(loss, np.ones(count + 2), jac=True, bounds=bounds).x
+    bounds, start = [(1e-6 / units[0], None)] + [(None, None)] * (count + 1), np.zeros(count + 2)
+    slope, intercept, *offsets = units * scipy.optimize.minimize(loss, start, jac=True, bounds=bounds).x
     return float(slope / scale), intercept + np.array(offsets) - slope * centre / scale
 
 

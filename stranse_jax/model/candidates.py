@@ -40,7 +40,8 @@ def choose(graph: Graph, candidates: Any = None, types: Any = None, encoding: st
 
 def seen(graph: Graph) -> Candidates:
     """The entities that train has on that side of the relation."""
-    return lambda relation, side: np.unique(graph.train[graph.train[:, RELATION] == relation, side.answer])
+    bounds = np.searchsorted(graph.train[:, RELATION], np.arange(len(graph.relations) + 1))
+    return lambda relation, side: np.unique(graph.train[bounds[relation] : bounds[relation + 1], side.answer])
 
 
 def _one_side(graph: Graph, candidates: Any, encoding: str) -> Candidates:
@@ -61,8 +62,10 @@ def _typed(graph: Graph, types: Any, encoding: str) -> Candidates:
     ids, kinds = _known_ids(graph, pairs["label"], types), positions(pairs["type"], pairs["type"])
     ids, kinds = ids[ids != UNKNOWN], kinds[ids != UNKNOWN]
 
+    in_train = seen(graph)
+
     def allowed(relation: int, side: Side) -> np.ndarray:
-        used = kinds[np.isin(ids, seen(graph)(relation, side))]
+        used = kinds[np.isin(ids, in_train(relation, side))]
         return np.unique(ids[np.isin(kinds, used)])
 
     return allowed

@@ -5,6 +5,7 @@ Every function here sees the parameter rows of one triple, never ids or tables. 
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -67,6 +68,22 @@ class Move:
     apply: Callable[[Mapped, Row], Mapped] = lambda mapped, relation: mapped
     relation: Declared = dataclasses.field(default_factory=dict)
     back: Callable[[Mapped, Row], Mapped] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class WithTotals:
+    """A `bulk` form `pair(a, b, total(a) + total(b))`. Ranking works out each vector's total only once.
+
+    Attributes:
+        alone: The same as a function of `a` and `b`, if that is faster where no totals are at hand.
+    """
+
+    total: Callable[[Mapped], Array]
+    pair: Callable[[Mapped, Mapped, Array], Array]
+    alone: Callable[[Mapped, Mapped], Array] | None = None
+
+    def __call__(self, a: Mapped, b: Mapped, relation: Row) -> Array:
+        return self.alone(a, b) if self.alone else self.pair(a, b, self.total(a) + self.total(b))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,6 +152,15 @@ class Scorer:
         """Whether training gives entities anything. A model that is graph evidence alone has none."""
         return not all(param.frozen for param in self.params["entity"].values())
 
+    @property
+    def has_matrices(self) -> bool:
+        """Whether a relation has so many more parameters than an entity that triples should share them."""
+        return self.width("relation") > 2 * self.width("entity")
+
+    def width(self, kind: str) -> int:
+        """How many numbers one "entity" or one "relation" has."""
+        return sum(math.prod(param.shape) for param in self.params[kind].values())
+
     def declaring(self, entity: Declared | None = None, relation: Declared | None = None) -> "Scorer":
         """The same function with more parameters, or with some of them declared anew."""
         given = {"entity": entity or {}, "relation": relation or {}}
@@ -154,11 +180,11 @@ class Scorer:
     def init(self, key: Array, entities: int, relations: int) -> Params:
         """Fresh arrays for a graph of this size."""
         params: Params = {}
+        keys = iter(jax.random.split(key, sum(map(len, self.params.values()))))
         for kind, declared in self.params.items():
             params[kind] = {}
             for name, param in declared.items():
-                key, drawn = jax.random.split(key)
-                rows = _rows(param, drawn, {"entity": entities, "relation": relations}.get(kind, 1))
+                rows = _rows(param, next(keys), {"entity": entities, "relation": relations}.get(kind, 1))
                 params[kind][name] = rows[0] if kind == "shared" else rows
         return params
 

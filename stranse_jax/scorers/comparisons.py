@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.scorers.base import Comparison, Declared, Mapped, Row
+from stranse_jax.scorers.base import Comparison, Declared, Mapped, Row, WithTotals
 
 _MOST_UNROLLED = 128
 _CHAIN = 13
@@ -21,8 +21,7 @@ def distance(norm: int) -> Comparison:
     >>> float(distance(1).apply(a, b, {})), float(distance(2).apply(a, b, {}))
     (-7.0, -5.0)
     """
-    apply, bulk = {1: (_l1, _l1_unrolled), 2: (_l2, _l2_by_product)}[norm]
-    return Comparison(apply, bulk, by_coordinate=norm == 1, is_distance=True)
+    return _DISTANCES[norm]
 
 
 def moduli() -> Comparison:
@@ -94,17 +93,27 @@ def _l1(a: Array, b: Array, relation: Row) -> Array:
     return -jnp.sum(jnp.abs(a - b))
 
 
-def _l1_unrolled(a: Array, b: Array, relation: Row) -> Array:
+def _l1_unrolled(a: Array, b: Array) -> Array:
     return -unrolled_sum(lambda x, y: jax.lax.abs(x - y), a, b)
+
+
+def _l1_by_minima(a: Array, b: Array, sums: Array) -> Array:
+    """As `|x − y| = x + y − 2 min(x, y)`, a pair needs two operations for each coordinate, and not three.
+
+    With its factor, the sum runs on a processor's multiply-add units while the adders take the minima. XLA
+    would move a constant factor out of the sum.
+    """
+    two = 0 * sums + 2
+    return -jnp.abs(sums - unrolled_sum(lambda x, y: two * jax.lax.select(x < y, x, y), a, b))
 
 
 def _l2(a: Array, b: Array, relation: Row) -> Array:
     return -root(jnp.sum((a - b) ** 2))
 
 
-def _l2_by_product(a: Array, b: Array, relation: Row) -> Array:
+def _l2_by_product(a: Array, b: Array, squares: Array) -> Array:
     """Over all pairs, the only term that needs both vectors is one matrix product."""
-    return -root(jnp.sum(a**2) + jnp.sum(b**2) - 2 * jnp.inner(a, b))
+    return -root(squares - 2 * jnp.inner(a, b))
 
 
 def _folded(affine: Callable[[Mapped], Array], candidate: Mapped) -> Array:
@@ -114,3 +123,14 @@ def _folded(affine: Callable[[Mapped], Array], candidate: Mapped) -> Array:
         lambda slope, x: jnp.tensordot(slope, x, x.ndim), jax.jacrev(affine)(zero), candidate
     )
     return sum(jax.tree.leaves(products), affine(zero))
+
+
+_DISTANCES = {
+    1: Comparison(
+        _l1,
+        WithTotals(functools.partial(unrolled_sum, lambda x: x), _l1_by_minima, _l1_unrolled),
+        by_coordinate=True,
+        is_distance=True,
+    ),
+    2: Comparison(_l2, WithTotals(lambda x: jnp.sum(x**2), _l2_by_product), is_distance=True),
+}

@@ -2,9 +2,10 @@
 
 import collections
 import concurrent.futures
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
+
+from stranse_jax.cores import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,8 +14,7 @@ _MOST_THREADS = 16
 
 def spare_cores() -> int:
     """How many threads to work ahead with."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(cores - 1, 1), _MOST_THREADS)
+    return min(max(cores() - 1, 1), _MOST_THREADS)
 
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Iterator[Result]:

@@ -1,6 +1,5 @@
 """An epoch of training triples, shuffled, tiled by relation and given their negatives."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -75,7 +74,7 @@ class Sampler:
         self._layout, self._corruption, self._reciprocal, self._noise = layout, corruption, reciprocal, noise
         self._entities, self._relations = len(graph.entities), len(graph.relations)
         self._head_rates = HEAD_RATES[corruption.sampling](graph)
-        self._train = graph.train
+        self._train = np.ascontiguousarray(graph.train)
         self._negatives = [
             Negatives(graph.train, side, self._entities) for side in Side if corruption.negatives
         ]
@@ -87,6 +86,8 @@ class Sampler:
         self._terms = {term.name: term.prepare(graph) for term in terms}
         counts = np.bincount(graph.train[:, RELATION], minlength=self._relations)
         tiles, self._ends = -(-counts // layout.tile_size), np.cumsum(counts)
+        # Order matters only to a relation that has several tiles.
+        self._shuffled = np.stack([self._ends - counts, self._ends], axis=1)[tiles > 1].tolist()
         self._tile_relations, places = spread(np.zeros_like(tiles), tiles)
         self._tile_starts = (self._ends - counts)[self._tile_relations] + places * layout.tile_size
         # Room for both sides to end in a batch that is part empty.
@@ -108,7 +109,7 @@ class Sampler:
     def shuffle(self, seed: Sequence[int]) -> Shuffle:
         """Train is sorted by relation, so each is shuffled where it lies, and mostly within the cache."""
         rng, order = np.random.default_rng(seed), np.arange(len(self._train), dtype=np.uint32)
-        for start, end in itertools.pairwise([0, *self._ends.tolist()]):
+        for start, end in self._shuffled:
             rng.shuffle(order[start:end])
         return Shuffle(seed, order, *self._deal(rng))
 
@@ -167,17 +168,18 @@ class Sampler:
     def _corrupt(
         self, rng: np.random.Generator, relation: np.ndarray, tiles: np.ndarray, side: Side
     ) -> tuple[np.ndarray, np.ndarray]:
-        count, rows = self._corruption.negatives, self._train.take(tiles, axis=0)
-        anchors = rows[..., side.anchor]
+        # NumPy takes single numbers several times faster than rows.
+        count, numbers, starts = self._corruption.negatives, self._train.ravel(), 3 * tiles
+        anchors = numbers[side.anchor :].take(starts, mode="clip")
         answers = np.empty((*tiles.shape, 1 + count + self._corruption.own), np.int32)
-        answers[..., 0] = rows[..., side.answer]
+        answers[..., 0] = numbers[side.answer :].take(starts, mode="clip")
         if count:
-            answers[..., 1 : 1 + count] = self._negatives[side].draw(rng, rows[..., RELATION], anchors, count)
+            answers[..., 1 : 1 + count] = self._negatives[side].draw(rng, relation[:, None], anchors, count)
         if self._corruption.own:
             is_true = np.isin(self._loop_keys(relation[:, None], anchors), self._loops)
             answers[..., -1] = np.where(is_true, self._entities, anchors)
-        padding = np.nonzero(tiles < 0)
-        anchors[padding], answers[padding] = self._entities, self._entities
+        padding = np.flatnonzero(tiles < 0)
+        anchors.ravel()[padding] = answers.reshape(tiles.size, answers.shape[-1])[padding] = self._entities
         return anchors, answers
 
     def _extras(

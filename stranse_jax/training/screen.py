@@ -21,19 +21,25 @@ from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.objective import Objective, on_side, take_rows
 
 _TRIPLES_AT_ONCE = 512
+_WORD = 32
+
+
+def in_groups(batch: Batch, most: int) -> Batch:
+    """The tiles in equal groups along a new first axis, each of `most` triples at most, or else one tile."""
+    tiles, size = batch.anchor.shape
+    at_once = max(n for n in range(1, max(most // size, 1) + 1) if tiles % n == 0)
+    return Batch(None, *(x.reshape(-1, at_once, *x.shape[1:]) for x in batch[1:4]))
 
 
 def losses(objective: Objective, hyper: Hyper, params: Params, batch: Batch) -> Array:
     """[G, T]: the loss of each triple. A few tiles go at a time, so that their rows stay in the cache."""
-    tiles, size = batch.anchor.shape
-    at_once = max(n for n in range(1, max(_TRIPLES_AT_ONCE // size, 1) + 1) if tiles % n == 0)
-    groups = Batch(None, *(x.reshape(-1, at_once, *x.shape[1:]) for x in batch[1:4]))
+    groups = in_groups(batch, _TRIPLES_AT_ONCE)
 
     def score(side: Side, group: Batch) -> Array:
         return objective.losses(side, hyper, tables.length(params["entity"]), take_rows(params, group), group)
 
     found = on_side(batch.side, lambda side: jax.lax.map(functools.partial(score, side), groups))
-    return found.reshape(tiles, size)
+    return found.reshape(batch.anchor.shape)
 
 
 class Parts(NamedTuple):
@@ -51,16 +57,35 @@ class Parts(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch, active: Array, size: int) -> "Parts":
-        # As a product with a triangle of ones, the running count is faster on a CPU than `cumsum`.
-        counts = active.astype(jnp.float32) @ np.triu(np.ones(2 * active.shape[1:], np.float32))
-        parts = (counts[:, -1].astype(jnp.int32) + size - 1) // size
-        return cls(batch, size, counts, jnp.cumulative_sum(parts, include_initial=True))
+        counts = _running_count(active)
+        return cls(batch, size, counts, jnp.pad(_running_sum((counts[:, -1] + size - 1) // size), (1, 0)))
 
-    def part(self, number: Array, padding: int) -> Batch:
-        """A batch of one tile."""
-        tile = jnp.sum(self.starts[1:] <= number, keepdims=True)
-        wanted = (number - self.starts[tile]) * self.size + jnp.arange(self.size)
-        relation, anchor, answers, counts = tables.take((*self.batch[1:4], self.counts), tile)
-        places = jnp.sum(counts <= wanted[:, None].astype(counts.dtype), axis=1, dtype=counts.dtype)
-        ids = (x.take(places.astype(int), axis=1, mode="fill", fill_value=padding) for x in (anchor, answers))
-        return Batch(self.batch.side, relation, *ids)
+    def some(self, numbers: Array, entities: int, relations: int) -> Batch:
+        """A batch with a tile for each of these parts. Past the last part, it is padding."""
+        tiles = jnp.sum(self.starts[None, 1:] <= numbers[:, None], axis=1, dtype=jnp.int32)
+        starts, counts = tables.take((self.starts, self.counts), tiles)
+        wanted = (numbers - starts)[:, None] * self.size + jnp.arange(self.size)[None]
+        places = jnp.sum(counts[:, None] <= wanted[..., None], axis=2, dtype=jnp.int32)
+        anchor, answers = (
+            x.at[tiles[:, None], places].get(mode="fill", fill_value=entities, wrap_negative_indices=False)
+            for x in (self.batch.anchor, self.batch.answers)
+        )
+        relation = self.batch.relation.at[tiles].get(mode="fill", fill_value=relations)
+        return Batch(self.batch.side, relation, anchor, answers)
+
+
+def _running_sum(values: Array) -> Array:
+    """`cumsum` along a short last axis, as one kernel."""
+    before = jnp.expand_dims(jnp.tri(values.shape[-1], dtype=bool), range(values.ndim - 1))
+    return jnp.sum(jnp.where(before, values[..., None, :], 0), axis=-1)
+
+
+def _running_count(marks: Array) -> Array:
+    """`cumsum` of [G, T] zeros and ones. A CPU is far faster at counting the bits of words."""
+    tiles, size = marks.shape
+    bits = np.uint32(1) << np.arange(_WORD, dtype=np.uint32)[None, None]
+    marks = jnp.pad(marks.astype(bool), ((0, 0), (0, -size % _WORD))).reshape(tiles, -1, _WORD)
+    words = jnp.sum(jnp.where(marks, bits, np.uint32(0)), axis=2)
+    own = jax.lax.population_count(words).astype(jnp.int32)
+    within = jax.lax.population_count(words[..., None] & (bits | (bits - 1))).astype(jnp.int32)
+    return ((_running_sum(own) - own)[..., None] + within).reshape(tiles, -1)[:, :size]

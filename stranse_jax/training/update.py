@@ -40,6 +40,7 @@ Scratch = dict[str, Array]
 Carry = tuple[State, Scratch]
 Exchange = Callable[[Callable[[Any, str], Any], Any], Any]
 _BY_DEVICE = Batch(None, 0, 0, 0, None, 0, 0)
+_MIXED_UPDATE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,12 +49,15 @@ class Learner:
 
     Attributes:
         update_size: On a CPU under a sparse loss, and if this is less than a tile, a batch is screened. Its
-            active triples then make one update after another, each with this many at most, from one tile.
+            active triples then make one update after another, each with this many at most from one tile.
+            Without matrices to share, an update takes several such parts.
+        widest: An accelerator does not screen such a batch. It makes updates of about this many triples.
     """
 
     objective: Objective
     optimizer: optax.GradientTransformation
     update_size: int
+    widest: int = 4096
 
     def init(self, params: Params) -> State:
         held = as_tables(params)
@@ -73,25 +77,38 @@ class Learner:
         return Update(self, Placement(tuple(devices)))
 
     def _steps(self, on_cpu: bool, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
-        # An accelerator loses more by the screen's many small updates than it gains.
-        screened = on_cpu and self.objective.loss.sparse and self.update_size < batches.anchor.shape[-1]
-        step = self._screened_step if screened else functools.partial(self._update, _across)
+        step: Callable[..., Any] = functools.partial(self._update, _across)
+        if self.objective.loss.sparse and self.update_size < batches.anchor.shape[-1]:
+            # An accelerator loses more by the screen's many small updates than it gains.
+            step = self._screened_step if on_cpu else self._sliced_step
         scratch = {
             kind: tables.scratch(held) for kind, held in state.params.items() if self._trained(kind, held)
         }
         (state, _), losses = jax.lax.scan(functools.partial(step, hyper), (state, scratch), batches)
         return state, _across(jax.lax.psum, losses)
 
+    def _sliced_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
+        at_once = self.widest // jax.lax.axis_size(AXIS)
+        carry, losses = jax.lax.scan(
+            lambda carry, some: self._update(_across, hyper, carry, some._replace(side=batch.side)),
+            carry,
+            screen.in_groups(batch, at_once),
+        )
+        return carry, losses.sum()
+
     def _screened_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         params = _readable(carry[0])
         losses = screen.losses(self.objective, hyper, params, batch)
         *tiles, active = _gather((batch.relation, batch.anchor, batch.answers, losses != 0))
         parts = screen.Parts.of(Batch(batch.side, *tiles), active, self.update_size)
+        lengths = tables.length(params["entity"]), tables.length(params["relation"])
+        at_once = 1 if self.objective.scorer.has_matrices else max(_MIXED_UPDATE // self.update_size, 1)
 
         def update(number: Array, carry: Carry) -> Carry:
-            return self._update(_alone, hyper, carry, parts.part(number, tables.length(params["entity"])))[0]
+            some = parts.some(number * at_once + jnp.arange(at_once), *lengths)
+            return self._update(_alone, hyper, carry, some)[0]
 
-        return jax.lax.fori_loop(0, parts.starts[-1], update, carry), losses.sum()
+        return jax.lax.fori_loop(0, (parts.starts[-1] + at_once - 1) // at_once, update, carry), losses.sum()
 
     def _update(self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         state, scratch = carry[0], dict(carry[1])
@@ -191,7 +208,9 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
         return mapped(donate_argnums=0)
     shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
     # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
-    return compiling.jit(functools.partial(mapped()), donate_argnums=0, out_shardings=shardings)
+    by_rows = placement.devices[0].platform == "cpu" and not update.learner.objective.corruption.is_shared
+    options = compiling.for_rows() if by_rows else None
+    return compiling.jit(functools.partial(mapped()), options, donate_argnums=0, out_shardings=shardings)
 
 
 def _readable(state: State) -> Any:
@@ -225,8 +244,11 @@ def _merge(
     """The ids of all devices, with repeats turned into padding, and for each the sum of its gradients."""
     own, padding = jnp.concatenate([ids.ravel() for ids, _ in parts]), len(scratch) - 1
     ids = exchange(jax.lax.all_gather, own).ravel()
+    shapes = {name: (len(ids), *x.shape[parts[0][0].ndim :]) for name, x in parts[0][1].items()}
+    if len(ids) == 1:
+        return ids, {name: x.reshape(shapes[name]) for name, x in parts[0][1].items()}, scratch
     firsts, scratch = tables.first_places(ids, scratch)
-    merged = {name: jnp.zeros((len(ids), *x.shape[parts[0][0].ndim :])) for name, x in parts[0][1].items()}
+    merged = {name: jnp.zeros(shape) for name, shape in shapes.items()}
     for part_ids, gradients in parts:
         merged = tables.add(merged, tables.take(scratch, part_ids), dict(gradients))
     return jnp.where(firsts == jnp.arange(len(ids)), ids, padding), exchange(jax.lax.psum, merged), scratch

@@ -1,0 +1,1 @@
+"""The speed benchmark. `__main__.py` is the command."""
