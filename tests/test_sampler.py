@@ -65,12 +65,19 @@ def test_tiles_follow_the_sizes_of_the_relations():
     assert choose_layout(scorer, np.array([9]), Corruption(), True, Layout(5, 6, 2)) == Layout(5, 6, 2)
 
 
-def test_only_screened_batches_of_a_matrix_model_take_two_cpu_devices():
-    def devices(scorer, sparse):
-        return cpu_devices(choose_layout(scorer, np.full(50, 2000), Corruption(), sparse, Layout(0, 0, 0)))
+def test_only_heavy_batches_of_a_small_model_take_two_cpu_devices():
+    def devices(scorer, corruption, sparse=False, values=1000):
+        layout = choose_layout(scorer, np.full(50, 2000), corruption, sparse, Layout(0, 0, 0))
+        return cpu_devices(layout, scorer, corruption, values)
 
-    stranse, transe = models.stranse(8), models.transe(8)
-    assert [devices(stranse, True), devices(transe, True), devices(stranse, False)] == [2, 1, 1]
+    stranse, transe, own, shared = (
+        models.stranse(8),
+        models.transe(8),
+        Corruption(),
+        Corruption(negatives=0, uniform=64),
+    )
+    assert [devices(stranse, own, True), devices(transe, own, True), devices(stranse, own)] == [2, 1, 1]
+    assert [devices(transe, shared), devices(transe, shared, values=10**9)] == [2, 1]
 
 
 def test_an_update_is_wide_only_without_a_common_relation():

@@ -16,7 +16,6 @@ from benchmarks.speed import timing
 from stranse_jax.cli import process
 from stranse_jax.evaluation.ranks import rank, sample
 from stranse_jax.experiment import choices, devices, stages
-from stranse_jax.training.layout import cpu_devices
 from stranse_jax.training.loop import Stage
 
 MARGIN = {"loss": "margin", "margin": 1.0, "negatives": 1, "optimizer": "sgd", "sampling": "even"}
@@ -53,7 +52,7 @@ def training(job: Job, as_command: bool = True) -> Rate:
     if as_command:
         process.set_up_devices()
     stage, model = job.begun()
-    chosen = devices.choose(cpus=cpu_devices(stage.layout))
+    chosen = devices.choose(cpus=stage.cpu_devices(model.graph))
     running = stage.run(model.graph, stage.init(model.graph, model.params), chosen)
     return _rate(
         len(model.graph.train), np.diff([time.perf_counter(), *(time.perf_counter() for _ in running)])

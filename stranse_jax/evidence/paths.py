@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse
 
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, pair_keys, spread
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find, pair_keys, sort_distinct, spread
 from stranse_jax.graph.links import Links
 
 _TRIPLES_AT_ONCE = 256
@@ -91,7 +91,7 @@ class Paths:
         kinds, which, walks = np.unique(
             np.concatenate([each.kinds for each in found]), return_inverse=True, return_counts=True
         )
-        pairs = np.unique(which * len(sample) + np.concatenate([each.triples for each in found]))
+        pairs = sort_distinct(which * len(sample) + np.concatenate([each.triples for each in found]))
         supported = np.bincount(pairs // len(sample), minlength=len(kinds))
         scale = len(triples) / len(sample)
         confidence = np.minimum(walks * scale / (self._all_walks(self.unpack(kinds)) + _DOUBT * scale), 1)
@@ -99,9 +99,16 @@ class Paths:
         best = best[supported[best] > 1]
         return kinds[best], confidence[best], supported[best] / len(sample)
 
-    def follow(self, anchors: np.ndarray, steps: np.ndarray, values: np.ndarray) -> scipy.sparse.csr_array:
-        """[anchors, entities]: for each pair, the sum of the values of its walks along these [P, 2] paths."""
+    def follow(
+        self, anchors: np.ndarray, steps: np.ndarray, values: np.ndarray
+    ) -> scipy.sparse.csr_array | None:
+        """[anchors, entities]: for each pair, the sum of the values of its walks along these [P, 2] paths.
+
+        It is None if no anchor starts one.
+        """
         states, present = find(self._states, self._keys(anchors[:, None], steps[None, :, 0]))
+        if not present.any():  # Sparse matrices are slow to make, and rare relations come in thousands.
+            return None
         (rows, rules), states = np.nonzero(present), states[present]
         which, places = spread(self.steps.indptr[states], self._sizes[states])
         rows, rules = rows[which], rules[which]

@@ -10,7 +10,7 @@ from stranse_jax import compiling, tables, tiling
 from stranse_jax.evidence import weights
 from stranse_jax.evidence.weights import Fired
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import find, pair_keys
+from stranse_jax.graph.keys import find, find_distinct, pair_keys
 from stranse_jax.graph.links import Links
 from stranse_jax.scorers.base import Params, Row
 
@@ -45,13 +45,13 @@ class Evidence:
         fired, paths = None, None
         if weights.LINKS in params["relation"]:
             rows, numbers = self.links.around(anchors)
-            columns, present = find(block, self.links.targets[numbers])
+            columns, present = find_distinct(block, self.links.targets[numbers])
             fired = self._fired(
                 (rows * size + columns)[present], numbers[present], relation, side, len(anchors) * size
             )
         if (found := self._follow(params, relation, side, anchors)) is not None:
             paths, (rows, entities, values) = np.zeros((len(anchors), size), np.float32), found
-            columns, present = find(block, entities)
+            columns, present = find_distinct(block, entities)
             paths[rows[present], columns[present]] = values[present]
         own = Side.TAIL if "inverse" in params else side
         held = params["inverse" if own != side else "relation"]
@@ -93,9 +93,10 @@ class Evidence:
             for name in (weights.PATH_STEPS, weights.PATH_VALUES)
         )
         steps, values = steps[values > 0].astype(np.int32), values[values > 0] ** _POWER
-        found = self.paths.follow(
-            anchors, steps if side == Side.TAIL else self.paths.reverse(steps), values
-        ).tocoo()
+        walked = self.paths.follow(anchors, steps if side == Side.TAIL else self.paths.reverse(steps), values)
+        if walked is None:
+            return None
+        found = walked.tocoo()
         away = anchors[found.row] != found.col
         return found.row, found.col, weight * found.data ** (1 / _POWER) * away
 
@@ -108,7 +109,7 @@ def _room(count: int) -> int:
     return room
 
 
-@functools.partial(compiling.jit, static_argnums=0)
+@functools.partial(compiling.jit, options=compiling.ONE_THREAD, static_argnums=0)
 def _total(
     side: Side,
     held: Row,

@@ -31,8 +31,6 @@ from stranse_jax.model import calibration, storage
 from stranse_jax.model.model import Model
 from stranse_jax.placement import Placement
 from stranse_jax.progress import log
-from stranse_jax.training.batches import Layout
-from stranse_jax.training.layout import cpu_devices
 
 
 def train(
@@ -79,7 +77,7 @@ def train(
     with contextlib.ExitStack() as stack:
         path = as_path(stack.enter_context(tempfile.TemporaryDirectory()) if workdir is None else workdir)
         config = settled(path, config, graph)
-        chosen = device_choice.choose(platform, devices, cpu_devices(Layout(**config.batch)))
+        chosen = device_choice.choose(platform, devices, stages.plan(config, graph)[-1].cpu_devices(graph))
         _check_same_run(config, graph, len(chosen), shard, sample)
         stack.enter_context(folder.locked(path))
         stack.enter_context(jax.default_device(Placement(tuple(chosen)).local[0]))

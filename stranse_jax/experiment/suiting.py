@@ -12,6 +12,7 @@ from stranse_jax.graph.links import Links
 
 _MOST_MATRIX_VALUES = 1 << 26
 _MOST_TRIPLES = {"links": 1_000_000, "paths": 200_000}
+_MOST_MET_LINKS = 1_000_000
 _LEAST_LINKED = 0.02
 _SAMPLE = 20_000
 _WITH_MATRICES = ("se", "transr", "ctransr", "stranse")
@@ -78,20 +79,33 @@ def _epochs(graph: Graph) -> int:
 
 
 def _evidence(graph: Graph) -> dict[str, bool]:
-    affordable = {kind: len(graph.train) <= most for kind, most in _MOST_TRIPLES.items()}
-    return {
-        "evidence.own": True,
-        "evidence.links": affordable["links"] and _links_tell(graph),
-        "evidence.paths": affordable["paths"],
-    }
+    chosen = {kind: len(graph.train) <= most for kind, most in _MOST_TRIPLES.items()}
+    if any(chosen.values()):
+        links = Links(graph.train, len(graph.entities), len(graph.relations))
+        is_affordable = len(graph.train) * _crowding(graph, links) <= _MOST_MET_LINKS
+        chosen["paths"] &= is_affordable
+        chosen["links"] &= is_affordable and _links_tell(graph, links)
+    return {"evidence.own": True, **{f"evidence.{kind}": used for kind, used in chosen.items()}}
 
 
-def _links_tell(graph: Graph) -> bool:
+def _crowding(graph: Graph, links: Links) -> float:
+    """The mean number of links between a triple's head and the tail of another of its relation.
+
+    Hubs that are joined in many ways make it large, and with it the work of links and of paths.
+    """
+    some = graph.train[:: -(-len(graph.train) // _SAMPLE)]
+    first, past = (
+        np.searchsorted(graph.train[:, RELATION], some[:, RELATION], end) for end in ("left", "right")
+    )
+    others = graph.train[np.random.default_rng(0).integers(first, past)]
+    return len(links.between(some[:, HEAD], others[:, TAIL])[0]) / len(some)
+
+
+def _links_tell(graph: Graph, links: Links) -> bool:
     """Whether training triples often have a second link between their ends, and validation triples do too.
 
     Some benchmarks hold out no such triple. Weights learnt from train would mislead there.
     """
-    links = Links(graph.train, len(graph.entities), len(graph.relations))
 
     def linked(triples: np.ndarray) -> float:
         some = triples[:: -(-len(triples) // _SAMPLE)]

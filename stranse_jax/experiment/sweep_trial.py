@@ -19,8 +19,6 @@ from stranse_jax.experiment.trainer import Record
 from stranse_jax.experiment.validation import Validation
 from stranse_jax.graph.graph import Graph
 from stranse_jax.model.model import Model
-from stranse_jax.training.batches import Layout
-from stranse_jax.training.layout import cpu_devices
 
 COMPLETE, PRUNED, DIVERGED, REFUSED, CUT = "complete", "pruned", "diverged", "refused", "cut"
 
@@ -71,7 +69,9 @@ class Runner:
         return self.root / hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
     def devices_for(self, config: ConfigDict) -> list[jax.Device]:
-        return devices.choose(self.platform, self.devices, cpu_devices(Layout(**config.batch)))
+        return devices.choose(
+            self.platform, self.devices, stages.plan(config, self.graph)[-1].cpu_devices(self.graph)
+        )
 
     def repeats(self, config: ConfigDict) -> list[ConfigDict]:
         return [get_config(config, {"seed": config.seed + more}) for more in range(self.seeds)]

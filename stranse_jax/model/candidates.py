@@ -10,7 +10,7 @@ from stranse_jax.evaluation.ranks import Candidates, everyone
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.keys import RELATION, sort_distinct
 from stranse_jax.graph.lists import read_labels, read_pairs
 from stranse_jax.graph.table import is_path
 from stranse_jax.graph.vocabulary import UNKNOWN
@@ -35,13 +35,17 @@ def choose(graph: Graph, candidates: Any = None, types: Any = None, encoding: st
     if types is None:
         return lambda relation, side: sides[side](relation, side)
     typed = _typed(graph, types, encoding)
-    return lambda relation, side: np.intersect1d(sides[side](relation, side), typed(relation, side))
+    return lambda relation, side: np.intersect1d(
+        sides[side](relation, side), typed(relation, side), assume_unique=True
+    )
 
 
 def seen(graph: Graph) -> Candidates:
     """The entities that train has on that side of the relation."""
     bounds = np.searchsorted(graph.train[:, RELATION], np.arange(len(graph.relations) + 1))
-    return lambda relation, side: np.unique(graph.train[bounds[relation] : bounds[relation + 1], side.answer])
+    return lambda relation, side: sort_distinct(
+        graph.train[bounds[relation] : bounds[relation + 1], side.answer].copy()
+    )
 
 
 def _one_side(graph: Graph, candidates: Any, encoding: str) -> Candidates:
@@ -53,7 +57,7 @@ def _one_side(graph: Graph, candidates: Any, encoding: str) -> Candidates:
         ids = np.array([graph.entities.id(label) for label in candidates], np.int32)
     else:
         ids = _known_ids(graph, read_labels(candidates, encoding=encoding, known=graph.entities), candidates)
-    allowed = np.unique(ids[ids != UNKNOWN])
+    allowed = sort_distinct(ids[ids != UNKNOWN])
     return lambda relation, side: allowed
 
 
@@ -66,7 +70,7 @@ def _typed(graph: Graph, types: Any, encoding: str) -> Candidates:
 
     def allowed(relation: int, side: Side) -> np.ndarray:
         used = kinds[np.isin(ids, in_train(relation, side))]
-        return np.unique(ids[np.isin(kinds, used)])
+        return sort_distinct(ids[np.isin(kinds, used)])
 
     return allowed
 

@@ -20,6 +20,7 @@ _LEAST_STEPS = 16
 _LEAST_SCREENED = 20_000
 _UPDATE_SHARE = 8
 _UPDATE_SIZES = 16, 32
+_MOST_COPIED = 1 << 27
 
 
 def choose_layout(
@@ -61,11 +62,14 @@ def widest_update(counts: np.ndarray) -> int:
     return _SCREENED_BATCH_SIZE if rare else _BATCH_SIZE
 
 
-def is_screened(layout: Layout) -> bool:
-    return layout.update_size < layout.tile_size
+def cpu_devices(layout: Layout, scorer: Scorer, corruption: Corruption, values: int) -> int:
+    """How many CPU devices are worth their waiting for each other, and their copies of a model's `values`.
 
-
-def cpu_devices(layout: Layout) -> int:
-    """How many CPU devices are worth their waiting for each other: two, to screen wide matrix batches."""
-    is_wide = layout.tiles * layout.tile_size >= _SCREENED_BATCH_SIZE
-    return 2 if is_screened(layout) and is_wide and layout.update_size > 1 else 1
+    Two are, for batches that take much arithmetic and leave little to exchange.
+    """
+    triples, is_screened = layout.tiles * layout.tile_size, layout.update_size < layout.tile_size
+    if corruption.is_shared:
+        is_heavy = triples >= _SHARING_BATCH_SIZE and not corruption.negatives
+    else:
+        is_heavy = is_screened and triples >= _SCREENED_BATCH_SIZE and scorer.has_matrices
+    return 2 if is_heavy and layout.tiles > 1 and values <= _MOST_COPIED else 1

@@ -19,6 +19,7 @@ from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.training.ahead import ahead, spare_cores
 from stranse_jax.training.batches import Batch, Layout
 from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.layout import cpu_devices
 from stranse_jax.training.sampler import Sampler, Shuffle
 from stranse_jax.training.state import State, as_model
 from stranse_jax.training.update import Learner, Update
@@ -62,6 +63,12 @@ class Stage:
     @property
     def scorer(self) -> Scorer:
         return self.learner.objective.scorer
+
+    def cpu_devices(self, graph: Graph) -> int:
+        """How many to train with, if JAX has several."""
+        relations = len(graph.relations) * (1 + self.reciprocal)
+        values = len(graph.entities) * self.scorer.width("entity") + relations * self.scorer.width("relation")
+        return cpu_devices(self.layout, self.scorer, self.learner.objective.corruption, values)
 
     def fresh(self, graph: Graph) -> Params:
         seed = np.random.SeedSequence(self.seed).generate_state(1)[0]

@@ -91,7 +91,9 @@ class Objective:
         drop = _dropout(hyper, extras, scorer)
         anchors = jax.vmap(lambda row: anchor_map.apply(row, relation))(drop(0, rows.anchor))
         map_answers = jax.vmap(lambda row: answer_map.apply(row, relation))
-        answers = jax.vmap(map_answers)(rows.answers)
+        # With two axes of answers, XLA would transpose their gradients to multiply them.
+        answers = map_answers(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), rows.answers))
+        answers = jax.tree.map(lambda x: x.reshape(*tile.answers.shape, *x.shape[1:]), answers)
         true = _column(answers)
         pools = [true] * self.corruption.tile + ([] if rows.pool is None else [map_answers(rows.pool)])
         scores = self._scores(side, relation, drop(1, anchors), answers, pools)

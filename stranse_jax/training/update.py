@@ -7,8 +7,9 @@ where adding to a repeated index is not deterministic.
 If the entities are sharded, each device has a run of their rows, with the optimiser's state for it. It gets
 the rows of its tiles from their owners, and steps its own rows by everyone's gradients.
 
-CPU devices under a sparse loss share the screening instead, which is most of the work. They exchange ids,
-and each makes the same few updates by itself; on a CPU those are deterministic.
+On a CPU, adding is deterministic and each exchange is a long wait. Devices there swap ids and gradients in
+one go, and each merges them by itself. Under a sparse loss they share the screening instead, which is most
+of the work, swap ids, and each make the same few updates.
 """
 
 import dataclasses
@@ -78,6 +79,8 @@ class Learner:
 
     def _steps(self, on_cpu: bool, state: State, batches: Batch, hyper: Hyper) -> tuple[State, Array]:
         step: Callable[..., Any] = functools.partial(self._update, _across)
+        if on_cpu and not state.sharded and jax.lax.axis_size(AXIS) > 1:
+            step = functools.partial(self._update, _alone, pooled=True)
         if self.objective.loss.sparse and self.update_size < batches.anchor.shape[-1]:
             # An accelerator loses more by the screen's many small updates than it gains.
             step = self._screened_step if on_cpu else self._sliced_step
@@ -99,7 +102,8 @@ class Learner:
     def _screened_step(self, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
         params = _readable(carry[0])
         losses = screen.losses(self.objective, hyper, params, batch)
-        *tiles, active = _gather((batch.relation, batch.anchor, batch.answers, losses != 0))
+        found = _gather((batch.relation, batch.anchor, batch.answers, (losses != 0).astype(jnp.int32)))
+        *tiles, active = (jax.lax.collapse(x, 0, 2) for x in found)
         parts = screen.Parts.of(Batch(batch.side, *tiles), active, self.update_size)
         lengths = tables.length(params["entity"]), tables.length(params["relation"])
         at_once = 1 if self.objective.scorer.has_matrices else max(_MIXED_UPDATE // self.update_size, 1)
@@ -110,7 +114,10 @@ class Learner:
 
         return jax.lax.fori_loop(0, (parts.starts[-1] + at_once - 1) // at_once, update, carry), losses.sum()
 
-    def _update(self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch) -> tuple[Carry, Array]:
+    def _update(
+        self, exchange: Exchange, hyper: Hyper, carry: Carry, batch: Batch, pooled: bool = False
+    ) -> tuple[Carry, Array]:
+        """With `pooled`, every device first gets the ids and gradients of all, in one exchange."""
         state, scratch = carry[0], dict(carry[1])
         readable = _readable(state)
         rows, entities = take_rows(readable, batch), state.length("entity")
@@ -120,10 +127,12 @@ class Learner:
 
         loss, gradients = on_side(batch.side, lambda side: jax.value_and_grad(total)(rows, side))
         params, optimizer = dict(state.params), dict(state.optimizer)
-        for kind in scratch:
+        used = {
+            kind: [(ids, self._trained(kind, x)) for ids, x in _used(kind, row_ids(params, batch), gradients)]
+            for kind in scratch
+        }
+        for kind, parts in (_gather(used) if pooled else used).items():
             trained = self._trained(kind, params[kind])
-            used = _used(kind, row_ids(params, batch), gradients)
-            parts = [(ids, self._trained(kind, each)) for ids, each in used]
             if isinstance(shard := readable[kind], tables.Shard):
                 ids, merged, scratch[kind] = _merge_own(exchange, shard, parts, scratch[kind])
             else:
@@ -191,9 +200,10 @@ class Update:
 @functools.lru_cache(maxsize=32)
 def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> Any:
     placement, axes = update.placement, tuple(0 if mark else None for mark in by_device)
+    on_cpu = placement.devices[0].platform == "cpu"
 
     def steps(state: State, batches: Batch, hyper: Hyper) -> tuple[tuple[Array, ...], Array]:
-        state, losses = update.learner._steps(placement.devices[0].platform == "cpu", state, batches, hyper)
+        state, losses = update.learner._steps(on_cpu, state, batches, hyper)
         return tuple(jax.tree.leaves(state)), losses  # Across processes, `out_axes` must be hashable.
 
     mapped = functools.partial(
@@ -208,7 +218,8 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
         return mapped(donate_argnums=0)
     shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
     # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
-    by_rows = placement.devices[0].platform == "cpu" and not update.learner.objective.corruption.is_shared
+    objective = update.learner.objective
+    by_rows = on_cpu and objective.loss.sparse and not objective.corruption.is_shared
     options = compiling.for_rows() if by_rows else None
     return compiling.jit(functools.partial(mapped()), options, donate_argnums=0, out_shardings=shardings)
 
@@ -278,9 +289,15 @@ def _alone(collective: Callable[[Any, str], Any], value: Any) -> Any:
     return value
 
 
-def _gather(arrays: Sequence[Array]) -> list[Array]:
-    """Arrays of integers by tile, from all devices. They travel as one, since each exchange is a wait."""
-    flat = [x.reshape(len(x), -1).astype(jnp.int32) for x in arrays]
-    packed = _across(jax.lax.all_gather, jnp.hstack(flat))
-    pieces = jnp.split(packed, np.cumsum([x.shape[1] for x in flat[:-1]]), axis=-1)
-    return [piece.reshape(-1, *x.shape[1:]) for piece, x in zip(pieces, arrays, strict=True)]
+def _gather(tree: Any) -> Any:
+    """32-bit arrays from all devices, along a new first axis. They travel as one."""
+    arrays, structure = jax.tree.flatten(tree)
+    if jax.lax.axis_size(AXIS) == 1:
+        return jax.tree.map(lambda x: x[None], tree)
+    bits = jnp.concatenate([jax.lax.bitcast_convert_type(x, jnp.int32).ravel() for x in arrays])
+    pieces = jnp.split(jax.lax.all_gather(bits, AXIS), np.cumsum([x.size for x in arrays[:-1]]), axis=1)
+    found = (
+        jax.lax.bitcast_convert_type(piece, x.dtype).reshape(len(piece), *x.shape)
+        for piece, x in zip(pieces, arrays, strict=True)
+    )
+    return jax.tree.unflatten(structure, found)
