@@ -6,6 +6,7 @@ A C++ peer is left out without its path, and PyKEEN without the extra `peers`. C
 brackets the least and the greatest of the repeats.
 """
 
+import logging
 import tempfile
 import time
 from pathlib import Path
@@ -37,7 +38,8 @@ flags.register_validator(ONLY, lambda names: set(names) <= set(SECTIONS), f"They
 
 
 def main(_: list[str]) -> None:
-    print(machine.describe())
+    logging.getLogger("stranse_jax").setLevel(logging.ERROR)
+    print(machine.describe(), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         binaries = {peer.name: peer.value for peer in PEERS if peer.value}
         folder = Path(WORKDIR.value or scratch)

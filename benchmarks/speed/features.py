@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tqdm
 
 import stranse_jax
 from benchmarks import graphs
@@ -56,7 +57,7 @@ def run(setting: Setting) -> None:
             graphs.write(path, shape)
         cases[name] = Case(str(path), settings)
     peak = timing.apart(work.peak)
-    found = {name: _measure(case, peak, setting.repeats) for name, case in cases.items()}
+    found = {name: _measure(case, peak, setting.repeats) for name, case in tqdm.tqdm(cases.items())}
     if "tiny" in cases:
         _start_up(cases["tiny"].data, setting.repeats)
     _table("whole commands, seconds", {name: _typical(each.commands) for name, each in found.items()})

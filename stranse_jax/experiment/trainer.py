@@ -114,7 +114,7 @@ class Trainer:
         position.stage, position.epoch = index, 0
 
     def _finish_stage(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
-        steps = stage.advance(self._graph, position.state, self._placement.devices, position.progress)
+        steps = stage.advance(self._graph, position.state, self._devices(stage), position.progress)
         with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar, contextlib.closing(steps):
             for position.state, now, spans in steps:
                 if not now.span:
@@ -131,6 +131,14 @@ class Trainer:
                 if not now.span and self._is_stale(position):
                     log.info("stopping early: %d validations brought no better MRR", self._watch.patience)
                     break
+
+    def _devices(self, stage: Stage) -> Sequence[jax.Device]:
+        """CPU devices that are there for the last stage's sake can slow an earlier one down."""
+        placement = self._placement
+        if placement.devices[0].platform != "cpu" or placement.sharded or placement.processes > 1:
+            return placement.devices
+        is_usual = len(placement.devices) == self._stages[-1].cpu_devices(self._graph)
+        return placement.devices[: stage.cpu_devices(self._graph) if is_usual else None]
 
     def _close_epoch(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
         """Records the epoch whose spans are all done. SIGTERM does not have to wait for a slow validation."""
