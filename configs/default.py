@@ -59,7 +59,7 @@ HELP = {
     "warm_start.sampling": "Its sampling.",
     "batch.tile_size": "Triples of one relation in a tile. 0 chooses this and the next two from the graph.",
     "batch.tiles": "Tiles in a batch, over all devices.",
-    "batch.update_size": "Under the margin loss, how many of a tile's unlearnt triples go into one update.",
+    "batch.update_size": "Under the margin loss, how many of a tile's unlearnt triples go on together.",
     "warm_start.batch.tile_size": "The same, for the TransE stage.",
     "warm_start.batch.tiles": "The same.",
     "warm_start.batch.update_size": "The same.",

@@ -34,6 +34,10 @@ class Placement:
         return tuple(device for device in self.devices if device.process_index == hosts.index())
 
     @property
+    def on_cpu(self) -> bool:
+        return self.devices[0].platform == "cpu"
+
+    @property
     def processes(self) -> int:
         return len(self.devices) // len(self.local)
 

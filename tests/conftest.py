@@ -9,6 +9,8 @@ import pytest
 
 import stranse_jax
 from stranse_jax.cli.main import main
+from stranse_jax.placement import Placement
+from stranse_jax.training import update
 
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -55,6 +57,13 @@ def stranse(capfd):
         return types.SimpleNamespace(status=status, out=out, err=err)
 
     return stranse
+
+
+@pytest.fixture
+def as_accelerator(monkeypatch):
+    """Updates take the form that they have on a GPU or TPU."""
+    monkeypatch.setattr(Placement, "on_cpu", False)
+    monkeypatch.setattr(update, "_compiled", update._compiled.__wrapped__)
 
 
 @pytest.fixture

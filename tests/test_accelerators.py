@@ -26,10 +26,11 @@ def lowered(function, platform, *arguments):
     return jax.export.export(function, platforms=[platform])(*arguments).mlir_module()
 
 
-@pytest.mark.parametrize("sharded", [False, True])
+@pytest.mark.usefixtures("as_accelerator")
+@pytest.mark.parametrize(("sharded", "update_size"), [(False, 8), (False, 2), (True, 8)])
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_update_lowers_and_exchanges_rows_only(platform, sharded):
-    learner = Learner(Objective(SCORER, LOSSES["margin"]), OPTIMIZERS["sgd"], 8)
+def test_the_update_lowers_and_exchanges_rows_only(platform, sharded, update_size):
+    learner = Learner(Objective(SCORER, LOSSES["margin"]), OPTIMIZERS["sgd"], update_size)
     [batches] = Sampler(GRAPH, Layout(8, 2, 8), Corruption()).epoch([0])
     placement = Placement(tuple(jax.devices()[:2]), sharded)
     update, state = learner.compile(placement.devices), learner.init(PARAMS).placed(placement)

@@ -128,3 +128,12 @@ def test_the_default_says_what_it_used_and_answers_with_one_score_for_a_triple(m
 
 def test_the_default_learns_umls(public):
     assert stranse_jax.train(public("umls")).training["metrics"]["valid"]["filtered"]["mrr"] > 0.95
+
+
+def test_the_default_leaves_costly_evidence_off_a_graph_of_crowded_hubs():
+    def paths(hubs):
+        triples = np.random.default_rng(0).integers(0, [hubs, 400, hubs], (30_000, 3))
+        graph = reference.graph_of(5000, 400, np.unique(triples, axis=0))
+        return choices.resolve(stranse_jax.get_config(), graph).evidence.paths
+
+    assert [paths(5000), paths(10)] == [True, False]

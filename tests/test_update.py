@@ -8,7 +8,7 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stranse_jax import compiling, tables
+from stranse_jax import compiling
 from stranse_jax.training import screen, update
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.bounds import Bounds
@@ -30,8 +30,8 @@ def steps(start, stop):
     return jax.tree.map(lambda x: x[start:stop], EPOCH)
 
 
-def run(scorer, batches, devices=1, update_size=TILE, loss="margin", optimizer="sgd"):
-    learner = Learner(Objective(scorer, LOSSES[loss]), OPTIMIZERS[optimizer], update_size)
+def run(scorer, batches, devices=1, update_size=TILE, loss="margin", optimizer="sgd", widest=4096):
+    learner = Learner(Objective(scorer, LOSSES[loss]), OPTIMIZERS[optimizer], update_size, widest)
     state = learner.init(jax.device_put(reference.random_params(scorer, GRAPH)))
     return learner.compile(jax.devices()[:devices])(state, batches, HYPER)
 
@@ -99,13 +99,17 @@ def parts_of(batch, active):
     return screen.Parts.of(batch, active, 4).some(np.arange(active.size, dtype=np.int32), active.size, 3)
 
 
+@pytest.mark.usefixtures("as_accelerator")
 def test_an_accelerator_takes_a_screened_batch_in_narrower_updates():
-    scorer = reference.scorer("stranse", dim=6, norm=2)
-    learner = Learner(Objective(scorer, LOSSES["margin"]), OPTIMIZERS["sgd"], 3, widest=TILE)
-    state, batches = learner.init(reference.random_params(scorer, GRAPH)), steps(0, 4)
-    unscreened = jax.pmap(lambda _: learner._steps(False, state, batches, HYPER), tables.AXIS, out_axes=None)
+    scorer, batches = reference.scorer("stranse", dim=6, norm=2), steps(0, 4)
     by_tile = Batch(batches.side.repeat(3), *(x.reshape(-1, 1, *x.shape[2:]) for x in batches[1:4]))
-    assert_close(unscreened(np.zeros(1))[0].params, run(scorer, by_tile)[0].params)
+    assert_close(run(scorer, batches, update_size=3, widest=TILE)[0].params, run(scorer, by_tile)[0].params)
+
+
+@pytest.mark.usefixtures("as_accelerator")
+def test_accelerators_that_sum_their_gradients_agree_with_one():
+    scorer = reference.scorer("stranse", dim=6, norm=1)
+    assert_close(run(scorer, steps(0, 10), 4)[0].params, run(scorer, steps(0, 10))[0].params)
 
 
 def test_this_xla_has_the_options_for_rows_and_one_without_them_still_compiles(monkeypatch):

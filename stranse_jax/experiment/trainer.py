@@ -135,7 +135,7 @@ class Trainer:
     def _devices(self, stage: Stage) -> Sequence[jax.Device]:
         """CPU devices that are there for the last stage's sake can slow an earlier one down."""
         placement = self._placement
-        if placement.devices[0].platform != "cpu" or placement.sharded or placement.processes > 1:
+        if not placement.on_cpu or placement.sharded or placement.processes > 1:
             return placement.devices
         is_usual = len(placement.devices) == self._stages[-1].cpu_devices(self._graph)
         return placement.devices[: stage.cpu_devices(self._graph) if is_usual else None]

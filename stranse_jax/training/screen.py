@@ -2,7 +2,7 @@
 
 Late in training a margin loss is zero for nearly every triple. Scoring a batch costs a third of
 differentiating it and writes no rows, so a batch is scored first, and only its active triples go on, in
-parts of one narrow tile each.
+small parts that each come from one tile.
 """
 
 import functools
@@ -58,7 +58,8 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, batch: Batch, active: Array, size: int) -> "Parts":
         counts = _running_count(active)
-        return cls(batch, size, counts, jnp.pad(_running_sum((counts[:, -1] + size - 1) // size), (1, 0)))
+        parts = (counts[:, -1] + size - 1) // size
+        return cls(batch, size, counts, jnp.cumulative_sum(parts, include_initial=True))
 
     def some(self, numbers: Array, entities: int, relations: int) -> Batch:
         """A batch with a tile for each of these parts. Past the last part, it is padding."""
@@ -74,12 +75,6 @@ class Parts(NamedTuple):
         return Batch(self.batch.side, relation, anchor, answers)
 
 
-def _running_sum(values: Array) -> Array:
-    """`cumsum` along a short last axis, as one kernel."""
-    before = jnp.expand_dims(jnp.tri(values.shape[-1], dtype=bool), range(values.ndim - 1))
-    return jnp.sum(jnp.where(before, values[..., None, :], 0), axis=-1)
-
-
 def _running_count(marks: Array) -> Array:
     """`cumsum` of [G, T] zeros and ones. A CPU is far faster at counting the bits of words."""
     tiles, size = marks.shape
@@ -88,4 +83,4 @@ def _running_count(marks: Array) -> Array:
     words = jnp.sum(jnp.where(marks, bits, np.uint32(0)), axis=2)
     own = jax.lax.population_count(words).astype(jnp.int32)
     within = jax.lax.population_count(words[..., None] & (bits | (bits - 1))).astype(jnp.int32)
-    return ((_running_sum(own) - own)[..., None] + within).reshape(tiles, -1)[:, :size]
+    return ((own.cumsum(axis=1) - own)[..., None] + within).reshape(tiles, -1)[:, :size]

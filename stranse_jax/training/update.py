@@ -200,10 +200,9 @@ class Update:
 @functools.lru_cache(maxsize=32)
 def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> Any:
     placement, axes = update.placement, tuple(0 if mark else None for mark in by_device)
-    on_cpu = placement.devices[0].platform == "cpu"
 
     def steps(state: State, batches: Batch, hyper: Hyper) -> tuple[tuple[Array, ...], Array]:
-        state, losses = update.learner._steps(on_cpu, state, batches, hyper)
+        state, losses = update.learner._steps(placement.on_cpu, state, batches, hyper)
         return tuple(jax.tree.leaves(state)), losses  # Across processes, `out_axes` must be hashable.
 
     mapped = functools.partial(
@@ -217,10 +216,10 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
     if placement.processes > 1:  # Within `jit`, which is there for its options, it would span one process.
         return mapped(donate_argnums=0)
     shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
-    # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
     objective = update.learner.objective
-    by_rows = on_cpu and objective.loss.sparse and not objective.corruption.is_shared
+    by_rows = placement.on_cpu and objective.loss.sparse and not objective.corruption.is_shared
     options = compiling.for_rows() if by_rows else None
+    # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
     return compiling.jit(functools.partial(mapped()), options, donate_argnums=0, out_shardings=shardings)
 
 
