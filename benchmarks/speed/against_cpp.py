@@ -14,7 +14,7 @@ from stranse_jax.cores import cores
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 
 _DIMS = {"wn18": 50, "fb15k": 100}
-_STRANSE_EPOCHS = {"wn18": 9, "fb15k": 4}
+_STRANSE_EPOCHS = {"wn18": 16, "fb15k": 6}
 _TRANSE_EPOCHS = {"wn18": 200, "fb15k": 50}
 _TRANSR_EPOCHS = 6
 _TRANSX_RATE = 0.001

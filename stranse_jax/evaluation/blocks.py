@@ -25,6 +25,7 @@ MOST_CANDIDATES = 1 << 16
 _MOST_VALUES = 1 << 23
 _QUERY_TILES = (8, 16, 32, 64)
 _TILE_OVERHEAD = 12
+_MOST_CACHED_SCORES = 1 << 20
 
 
 def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,9 +40,13 @@ def block_size(params: Params, candidates: int) -> int:
     return -(-candidates // (blocks * LANES)) * LANES
 
 
-def query_tile(counts: np.ndarray) -> int:
-    """How many queries to score at once, given how many each relation has."""
-    return tiling.cheapest_size(counts, _QUERY_TILES, _TILE_OVERHEAD)
+def query_tile(scorer: Scorer, block: int, counts: np.ndarray) -> int:
+    """How many queries to score at once, given how many each relation has.
+
+    Without a matrix product, the largest tile gains too little to pay for scores that leave the cache.
+    """
+    is_large = scorer.compare.by_coordinate and block * _QUERY_TILES[-1] > _MOST_CACHED_SCORES
+    return tiling.cheapest_size(counts, _QUERY_TILES[: -1 if is_large else None], _TILE_OVERHEAD)
 
 
 def split(candidates: np.ndarray, size: int) -> Iterator[np.ndarray]:

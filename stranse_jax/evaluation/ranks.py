@@ -86,7 +86,7 @@ def rank(
     entities = tables.length(params["entity"])
     allowed = candidates or everyone(entities)
     block = blocks.block_size(params, entities)
-    tasks = [task for side in Side for task in _tasks(fitted, triples, side, candidates is None)]
+    tasks = [task for side in Side for task in _tasks(fitted, triples, side, block, candidates is None)]
     tasks.sort(key=lambda task: -len(task.rows))
 
     def count(params: Params, ids: range, task: _Task) -> np.ndarray:
@@ -106,11 +106,14 @@ def rank(
     return {"raw": Ranks(*counts[0]), "filtered": Ranks(*(counts[0] - counts[1]))}
 
 
-def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, may_mix: bool) -> list[_Task]:
+def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, block: int, may_mix: bool) -> list[_Task]:
     """A task maps the candidates once. It holds a relation's queries or, if that serves several, any."""
     relations = triples[:, RELATION]
     if may_mix and not fitted.evidence and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
-        tile, pieces = blocks.query_tile(np.array([len(triples)])), np.arange(len(triples))
+        tile, pieces = (
+            blocks.query_tile(fitted.scorer, block, np.array([len(triples)])),
+            np.arange(len(triples)),
+        )
         return [_Task(relations[rows], rows, side, tile) for rows in blocks.split(pieces, _MOST_MIXED)]
-    tile = blocks.query_tile(np.bincount(relations))
+    tile = blocks.query_tile(fitted.scorer, block, np.bincount(relations))
     return [_Task(relation, rows, side, tile) for relation, rows in tiling.groups(relations)]

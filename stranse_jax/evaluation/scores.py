@@ -52,7 +52,7 @@ def best_answers(
 ) -> tuple[np.ndarray, np.ndarray]:
     """[anchors, top]: entities, best first, and their scores as ranking sees them. −inf fills a row."""
     size = blocks.block_size(fitted.params, tables.length(fitted.params["entity"]))
-    tile = 1 if len(anchors) == 1 else blocks.query_tile(np.array([len(anchors)]))
+    tile = 1 if len(anchors) == 1 else blocks.query_tile(fitted.scorer, size, np.array([len(anchors)]))
     top = min(top, len(candidates))
     entities = np.zeros((len(anchors), top), np.int32)
     best = np.full((len(anchors), top), -np.inf, np.float32)

@@ -18,8 +18,8 @@ _SCREENED_BATCH_SIZE = 4096
 _MOST_OF_ONE_RELATION = 192
 _LEAST_STEPS = 16
 _LEAST_SCREENED = 20_000
-_UPDATE_SHARE = 8
-_UPDATE_SIZES = 16, 32
+_UPDATE_SHARE = 3 / 32
+_LEAST_UPDATE_SIZE = 12
 _MOST_COPIED = 1 << 27
 
 
@@ -49,7 +49,7 @@ def choose_layout(
     tile_size = given.tile_size or max(tile_size, given.update_size)
     update_size = tile_size
     if screened:
-        update_size = int(np.clip(tile_size // _UPDATE_SHARE, *_UPDATE_SIZES)) if scorer.has_matrices else 1
+        update_size = max(int(tile_size * _UPDATE_SHARE), _LEAST_UPDATE_SIZE) if scorer.has_matrices else 1
     update_size = given.update_size or min(update_size, tile_size)
     if update_size == tile_size:
         batch_size = min(batch_size, widest_update(counts))
