@@ -68,13 +68,11 @@ def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candi
     )
 
 
-@pytest.mark.parametrize("name", ["transe", "distmult", "rotate", "ntn", "kg2e"])
+@pytest.mark.parametrize("name", ["transe", "distmult", "rotate", "ntn"])
 def test_queries_of_several_relations_share_tiles_and_get_the_same_ranks(name):
     scorer, graph = models.MODELS[name](dim=4), reference.random_graph()
     assert blocks.is_shared(scorer, Side.TAIL)
     fitted = Fitted(scorer, reference.random_params(scorer, graph))
-    fitted.params["entity"] = jax.tree.map(np.abs, fitted.params["entity"])  # Some are variances.
-    fitted.params["relation"] = jax.tree.map(np.abs, fitted.params["relation"])
     mixed, apart = (rank(fitted, graph.splits["test"], known(graph), each) for each in (None, everyone(30)))
     np.testing.assert_array_equal(stacked(mixed["filtered"]), stacked(apart["filtered"]))
 

@@ -43,9 +43,9 @@ def block_size(params: Params, candidates: int) -> int:
 def query_tile(scorer: Scorer, block: int, counts: np.ndarray) -> int:
     """How many queries to score at once, given how many each relation has.
 
-    Without a matrix product, the largest tile gains too little to pay for scores that leave the cache.
+    In a single loop, the largest tile gains too little to pay for scores that leave the cache.
     """
-    is_large = scorer.compare.by_coordinate and block * _QUERY_TILES[-1] > _MOST_CACHED_SCORES
+    is_large = _is_one_loop(scorer) and block * _QUERY_TILES[-1] > _MOST_CACHED_SCORES
     return tiling.cheapest_size(counts, _QUERY_TILES[: -1 if is_large else None], _TILE_OVERHEAD)
 
 
@@ -114,6 +114,11 @@ def _add(scores: Array, evidence: Array) -> Array:
 
 def _lane_axis(scorer: Scorer) -> int:
     return -1 if scorer.compare.by_coordinate else 0
+
+
+def _is_one_loop(scorer: Scorer) -> bool:
+    """Whether XLA fuses the whole comparison, which then keeps nothing between its steps."""
+    return scorer.compare.by_coordinate and scorer.compare.is_distance
 
 
 def _moves_back(scorer: Scorer) -> bool:
@@ -188,7 +193,7 @@ def _compare(
         # As one matrix, the candidates enter a product without being transposed.
         return _in_strips(pairs(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), mapped)))
 
-    if scorer.compare.by_coordinate and scorer.compare.is_distance:  # This fuses into one loop.
+    if _is_one_loop(scorer):
         return at_once(mapped)
     # Strip by strip, a CPU keeps what lies between a comparison's steps in its cache.
     return jax.lax.platform_dependent(mapped, cpu=functools.partial(jax.lax.map, pairs), default=at_once)

@@ -108,8 +108,10 @@ def rank(
 
 def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, block: int, may_mix: bool) -> list[_Task]:
     """A task maps the candidates once. It holds a relation's queries or, if that serves several, any."""
-    relations = triples[:, RELATION]
-    if may_mix and not fitted.evidence and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
+    relations, compare = triples[:, RELATION], fitted.scorer.compare
+    # Unless it folds a relation into the query, a comparison may work on it once for a whole tile.
+    may_mix &= not fitted.evidence and (not compare.relation or compare.bulk_heads is not None)
+    if may_mix and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
         tile, pieces = (
             blocks.query_tile(fitted.scorer, block, np.array([len(triples)])),
             np.arange(len(triples)),
