@@ -159,13 +159,19 @@ def test_the_users_own_cache_settings_stand(monkeypatch, tmp_path, given):
     assert os.environ == given
 
 
-def test_a_cache_that_cannot_be_made_is_left_off_and_a_full_one_is_emptied(monkeypatch, tmp_path):
+def test_a_cache_that_is_blocked_or_open_to_others_is_left_off_and_a_full_one_is_emptied(
+    monkeypatch, tmp_path
+):
     (tmp_path / "compiled").touch()
     monkeypatch.setattr(os, "environ", {"STRANSE_CACHE_DIR": str(tmp_path)})
     options.keep_compiled()
     assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
     (tmp_path / "compiled").unlink()
     (tmp_path / "compiled").mkdir()
+    (tmp_path / "compiled").chmod(0o777)
+    options.keep_compiled()
+    assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
+    (tmp_path / "compiled").chmod(0o700)
     (tmp_path / "compiled" / "jit_f-cache").touch()
     monkeypatch.setattr(options, "_MOST_COMPILED", 0)
     options.keep_compiled()

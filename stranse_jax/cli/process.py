@@ -40,8 +40,11 @@ def keep_compiled() -> None:
     with contextlib.suppress(OSError):
         folder = files.cache_folder() / "compiled"
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+            return  # JAX would run whatever someone else had put there.
         # JAX's own limit would read the whole folder at each write.
-        if len(entries := list(folder.iterdir())) > _MOST_COMPILED:
+        if len(entries := list(folder.glob("*-cache"))) > _MOST_COMPILED:
             for entry in entries:
                 entry.unlink(missing_ok=True)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
