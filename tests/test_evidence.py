@@ -126,10 +126,9 @@ def test_following_paths_sums_their_values_over_all_walks(graph):
     values, expected = np.random.default_rng(0).random(len(steps)), np.zeros((ENTITIES, ENTITIES))
     for head, (first, second), tail, _ in brute.every_walk(graph.train, relations):
         expected[head, tail] += values[first * (2 * relations + 1) + second]
-    np.testing.assert_allclose(paths.follow(anchors, steps, values).toarray(), expected[anchors])
-    np.testing.assert_allclose(
-        paths.follow(anchors, paths.reverse(steps), values).toarray(), expected.T[anchors]
-    )
+    for kinds, sums in (steps, expected), (paths.reverse(steps), expected.T):
+        found = paths.follow(anchors, kinds, values)
+        np.testing.assert_allclose(0 if found is None else found.toarray(), sums[anchors])
 
 
 @on_any_graph
