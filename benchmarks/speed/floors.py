@@ -16,7 +16,7 @@ def run(setting: Setting) -> None:
     for data, epochs in ("wn18", 30), ("fb15k", 8):
         if setting.wants(data):
             paper = own.Job(data, f"stranse_{data}", {"epochs": epochs}, setting.start(data))
-            # Nearly all hinges are idle, so the floor of the paper's recipes is that of scoring.
+            # Most hinges are idle, so the floor of the paper's recipes is that of scoring.
             _rows(setting, peak, paper, active=0.0)
             _rows(setting, peak, own.Job(data, f"stranse_{data}_fast", {"epochs": 3}), active=1.0)
 

@@ -112,10 +112,8 @@ def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, block: int, may_mix:
     # Unless it folds a relation into the query, a comparison may work on it once for a whole tile.
     may_mix &= not fitted.evidence and (not compare.relation or compare.bulk_heads is not None)
     if may_mix and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
-        tile, pieces = (
-            blocks.query_tile(fitted.scorer, block, np.array([len(triples)])),
-            np.arange(len(triples)),
-        )
-        return [_Task(relations[rows], rows, side, tile) for rows in blocks.split(pieces, _MOST_MIXED)]
+        tile = blocks.query_tile(fitted.scorer, block, np.array([len(triples)]))
+        pieces = blocks.split(np.arange(len(triples)), _MOST_MIXED)
+        return [_Task(relations[rows], rows, side, tile) for rows in pieces]
     tile = blocks.query_tile(fitted.scorer, block, np.bincount(relations))
     return [_Task(relation, rows, side, tile) for relation, rows in tiling.groups(relations)]

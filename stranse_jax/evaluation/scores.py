@@ -11,7 +11,7 @@ from stranse_jax import compiling, tables, tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find_distinct
 from stranse_jax.scorers.base import Params, Scorer
 
 _TILE = 16
@@ -63,7 +63,7 @@ def best_answers(
             )
             blocks.finite(scores)
             queries, unwanted = hidden(anchors[rows])
-            columns, present = find(block, unwanted)
+            columns, present = find_distinct(block, unwanted)
             scores[queries[present], columns[present]] = -np.inf
             keep = np.argpartition(scores, -min(top, len(block)))[:, -top:]
             both = (
