@@ -22,17 +22,18 @@ import numpy as np
 import traffic
 from absl import app, flags
 
+from stranse_jax.config import choices, stages
+from stranse_jax.config.recipes import get_config
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import rank
-from stranse_jax.experiment import choices, memory, stages
-from stranse_jax.experiment.recipes import get_config
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import distinct
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.placement import Placement
-from stranse_jax.training.ahead import ahead
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.run import memory
 from stranse_jax.training.loop import Progress, Stage
+from stranse_jax.training.prefetch import ahead
 
 ENTITIES = flags.DEFINE_integer("entities", 5_000_000, "How many.")
 TRIPLES = flags.DEFINE_integer("triples", 50_000_000, "How many.")

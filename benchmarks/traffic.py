@@ -5,7 +5,7 @@ import re
 
 import jax
 
-from stranse_jax.placement import Placement
+from stranse_jax.parallel.placement import Placement
 from stranse_jax.training.batches import Batch
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.state import State

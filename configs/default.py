@@ -4,7 +4,11 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 HELP = {
-    "seed": "Decides the split of a single file, the starting values, the order and the negatives.",
+    "seed": "Decides the starting values, the order of the triples and the negatives.",
+    "split_seed": "Decides which facts of a single file are held out.",
+    "valid_share": "The share of a single file's facts that is held out for validation.",
+    "test_share": "The share of a single file's facts that is held out for the test.",
+    "drop_old_facts": "Let start_from go on where the data lacks over half of the earlier model's facts.",
     "model": "stranse, transe, complex or another named model. Left open: STransE with graph evidence.",
     "dim": "k, the length of a vector.",
     "norm": "1 or 2, the norm of a distance.",
@@ -70,6 +74,7 @@ def get_config() -> ConfigDict:
     """A setting that is None is open."""
     config = ConfigDict()
     config.seed = 0
+    config.update(split_seed=0, valid_share=0.1, test_share=0.1, drop_old_facts=False)
 
     config.model = placeholder(str)
     config.scorer = placeholder(object)  # A function from options to a `Scorer`, in place of a named model.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from stranse_jax.errors import UserError
 
 if TYPE_CHECKING:
-    from stranse_jax.experiment.recipes import get_config
-    from stranse_jax.experiment.run import train
-    from stranse_jax.experiment.sweep import sweep
+    from stranse_jax.config.recipes import get_config
     from stranse_jax.graph.inspection import inspect_graph
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.model import Model, load
     from stranse_jax.report.page import write_report
+    from stranse_jax.run.run import train
+    from stranse_jax.sweeps.sweep import sweep
 
 __all__ = [
     "Model",
@@ -28,12 +28,12 @@ __all__ = [
 
 _MODULES = {
     "Model": "model.model",
-    "get_config": "experiment.recipes",
+    "get_config": "config.recipes",
     "inspect_graph": "graph.inspection",
     "load": "model.model",
     "load_graph": "graph.load",
-    "sweep": "experiment.sweep",
-    "train": "experiment.run",
+    "sweep": "sweeps.sweep",
+    "train": "run.run",
     "write_report": "report.page",
 }
 

@@ -9,7 +9,7 @@ import pytest
 
 import stranse_jax
 from stranse_jax.cli.main import main
-from stranse_jax.placement import Placement
+from stranse_jax.parallel.placement import Placement
 from stranse_jax.training import update
 
 jax.config.update("jax_num_cpu_devices", 4)

@@ -19,13 +19,15 @@ import quick
 import reference
 
 import stranse_jax
-import stranse_jax.experiment.run  # before a fixture changes the options that it compiles with
-from stranse_jax import compiling, files, hosts
+import stranse_jax.run.run  # before a fixture changes the options that it compiles with
+from stranse_jax import files
 from stranse_jax.cli.main import run
+from stranse_jax.config import choices, stages
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import rank
-from stranse_jax.experiment import checkpoints, choices, locks, shards, stages
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.parallel import compiling, hosts
+from stranse_jax.run import checkpoints, locks, shards
 from stranse_jax.training import sampler
 
 GRAPH = reference.random_graph(entities=25, triples=140)
@@ -82,7 +84,7 @@ def loopback_address():
 def start(target, log, *arguments):
     """A process whose standard error goes to the file `log`, beside which compiled programs are kept."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["stranse_jax.experiment.run", "scipy.optimize"])
+    context.set_forkserver_preload(["stranse_jax.run.run", "scipy.optimize"])
     process = context.Process(target=_main, args=(target, log, *arguments), daemon=True)
     process.start()
     return process
@@ -118,8 +120,8 @@ def _compile_with(flags):
 
 def one_of_two(flags, address, index, folder, workdir):
     """With two devices. It leaves what it finds in the folder."""
-    from stranse_jax.experiment import devices
-    from stranse_jax.placement import Placement
+    from stranse_jax.parallel import devices
+    from stranse_jax.parallel.placement import Placement
 
     _compile_with(flags)
     jax.config.update("jax_num_cpu_devices", 2)

@@ -6,7 +6,7 @@ import functools
 import jax
 import pytest
 
-from stranse_jax import compiling
+from stranse_jax.parallel import compiling
 
 _WISHES = {
     "xla_backend_optimization_level": 0,

@@ -5,8 +5,8 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from stranse_jax.config.recipes import get_config
 from stranse_jax.description import build
-from stranse_jax.experiment.recipes import get_config
 from stranse_jax.graph.arrow import text_array
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import distinct

@@ -9,7 +9,7 @@ import reference
 
 from stranse_jax.evaluation import blocks, counting
 from stranse_jax.graph.answers import Side
-from stranse_jax.placement import Placement
+from stranse_jax.parallel.placement import Placement
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES

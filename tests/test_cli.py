@@ -8,7 +8,7 @@ import pytest
 import stranse_jax
 from stranse_jax.cli import process as options
 from stranse_jax.cli.main import COMMANDS
-from stranse_jax.experiment import recipes
+from stranse_jax.config import recipes
 
 
 def process(*arguments, **environment):

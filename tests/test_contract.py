@@ -14,10 +14,10 @@ import reference
 from quick import quick_updates  # noqa: F401
 
 import stranse_jax
-from stranse_jax import tables
 from stranse_jax.description import options_of, scorer_of
 from stranse_jax.evaluation.ranks import rank
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.parallel import tables
 from stranse_jax.scorers import contract
 from stranse_jax.scorers.models import MODELS
 from stranse_jax.training.batches import Corruption, Layout

@@ -19,9 +19,9 @@ from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evidence import weights
 from stranse_jax.evidence.paths import Paths
 from stranse_jax.evidence.term import Evidence
-from stranse_jax.experiment.validation import Validation
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.links import Links
+from stranse_jax.run.validation import Validation
 from stranse_jax.training import path_terms
 
 ENTITIES, RELATIONS = 6, 3

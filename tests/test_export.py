@@ -15,7 +15,7 @@ from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.formats import authors, vector_text, word2vec
+from stranse_jax.io.formats import authors, vector_text, word2vec
 from stranse_jax.model.model import Model
 from stranse_jax.scorers import models, params
 from stranse_jax.scorers.base import Move

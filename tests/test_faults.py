@@ -11,10 +11,11 @@ from processes import GRAPH, PLAIN
 from quick import quick_updates  # noqa: F401
 
 import stranse_jax
-from stranse_jax import UserError, compiling
-from stranse_jax.experiment import checkpoints, shards, validation
-from stranse_jax.experiment.checkpoints import Checkpoints, Position
-from stranse_jax.placement import Placement
+from stranse_jax import UserError
+from stranse_jax.parallel import compiling
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.run import checkpoints, shards, validation
+from stranse_jax.run.checkpoints import Checkpoints, Position
 from stranse_jax.training.state import State
 
 

@@ -19,9 +19,9 @@ from quick import quick_updates  # noqa: F401
 
 import stranse_jax
 from stranse_jax import UserError
-from stranse_jax.experiment import folder, locks
 from stranse_jax.files import as_path
-from stranse_jax.placement import Placement
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.run import folder, locks
 
 LAUNCH = Path(__file__).parent.parent / "launch"
 WORKDIR = "gs://stand-in/run"

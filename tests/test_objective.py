@@ -19,10 +19,10 @@ from quick import quick_updates  # noqa: F401
 from scipy.special import logsumexp, softmax
 
 import stranse_jax
+from stranse_jax.config import choices, stages
 from stranse_jax.description import scorer_of
-from stranse_jax.experiment import choices, stages
-from stranse_jax.experiment.validation import Validation
 from stranse_jax.graph.answers import Side
+from stranse_jax.run.validation import Validation
 from stranse_jax.training import path_terms, penalties, terms
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.hyper import Hyper

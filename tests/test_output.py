@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stranse_jax import UserError
-from stranse_jax.model.output import write_table
+from stranse_jax.io.output import write_table
 
 AWKWARD = [
     "NA",

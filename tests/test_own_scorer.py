@@ -121,9 +121,7 @@ def test_every_command_works_with_the_config(stranse, runs, data, tmp_path, file
 
 def test_a_file_that_starts_jax_still_gets_its_devices(training, tmp_path):
     """In a process of its own, which ends where the first update would compile."""
-    start = (
-        "import sys, jax\nimport stranse_jax.experiment.run as run\njax.numpy.ones(1).block_until_ready()\n"
-    )
+    start = "import sys, jax\nimport stranse_jax.run.run as run\njax.numpy.ones(1).block_until_ready()\n"
     stop = "run.train = lambda *_, **__: sys.exit(f'{jax.device_count()} devices')\n"
     file = changed(tmp_path, "import stranse_jax\n", f"import stranse_jax\n{start}{stop}")
     command = [

@@ -11,8 +11,8 @@ from quick import quick_updates  # noqa: F401
 
 import stranse_jax
 from stranse_jax import UserError
+from stranse_jax.config import choices, recipes, stages
 from stranse_jax.configs import default
-from stranse_jax.experiment import choices, recipes, stages
 from stranse_jax.scorers.models import MODELS
 
 GRAPH = reference.random_graph()

@@ -7,7 +7,7 @@ import quick
 import reference
 
 import stranse_jax
-from stranse_jax.experiment import choices, stages
+from stranse_jax.config import choices, stages
 from stranse_jax.scorers import clusters, models
 from stranse_jax.training.clustering import with_clusters
 from stranse_jax.training.loop import Stage

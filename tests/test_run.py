@@ -12,8 +12,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 import stranse_jax
 from stranse_jax import UserError
-from stranse_jax.experiment import checkpoints, run
 from stranse_jax.model.model import Model
+from stranse_jax.run import checkpoints, run
 
 GRAPH = reference.random_graph()
 PAPER = {"config": "stranse_wn18", "dim": 4, "warm_start": {"epochs": 3}, "rate": 0.05, "validate_every": 2}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from stranse_jax import tables
+from stranse_jax.parallel import tables
 from stranse_jax.scorers import models
 from stranse_jax.scorers.comparisons import distance
 from stranse_jax.scorers.params import unit_ball

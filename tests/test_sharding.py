@@ -12,11 +12,12 @@ from quick import quick_updates  # noqa: F401
 
 import stranse_jax
 from benchmarks import traffic
-from stranse_jax import UserError, placement
-from stranse_jax.experiment import memory
+from stranse_jax import UserError
 from stranse_jax.graph import keys, limits
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.placement import Placement
+from stranse_jax.parallel import placement
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.run import memory
 from stranse_jax.training import loop
 from stranse_jax.training.negatives import Negatives
 

@@ -7,13 +7,13 @@ import reference
 from gensim.models import KeyedVectors
 
 import stranse_jax
+from stranse_jax.config import choices, stages
+from stranse_jax.config.recipes import get_config
 from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
-from stranse_jax.experiment import choices, stages
-from stranse_jax.experiment.recipes import get_config
-from stranse_jax.experiment.start import settings_of, starting_params
 from stranse_jax.graph.load import load_graph
 from stranse_jax.model.model import Model
+from stranse_jax.run.start import settings_of, starting_params
 from stranse_jax.scorers.models import MODELS
 
 

@@ -12,9 +12,11 @@ import reference
 
 import stranse_jax
 from stranse_jax import UserError
-from stranse_jax.experiment import choices, run, sweep, sweep_folder, sweep_space
-from stranse_jax.experiment.sweep_space import Range
+from stranse_jax.config import choices
 from stranse_jax.model.model import Model
+from stranse_jax.run import run
+from stranse_jax.sweeps import sweep, sweep_folder, sweep_space
+from stranse_jax.sweeps.sweep_space import Range
 
 # One shape for nearly all tests, so that they share their compiled code.
 TINY = {"model": "transe", "dim": 4, "negatives": 2, "optimizer": "sgd", "epochs": 4, "validate_every": 1}

@@ -8,7 +8,7 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stranse_jax import compiling
+from stranse_jax.parallel import compiling
 from stranse_jax.training import screen, update
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.bounds import Bounds

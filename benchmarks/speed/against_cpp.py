@@ -10,8 +10,8 @@ import numpy as np
 import stranse_jax
 from benchmarks.speed import own, timing
 from benchmarks.speed.setting import Setting
-from stranse_jax.cores import cores
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.parallel.cores import cores
 
 _DIMS = {"wn18": 50, "fb15k": 100}
 _STRANSE_EPOCHS = {"wn18": 16, "fb15k": 6}

@@ -13,7 +13,7 @@ import stranse_jax
 from benchmarks.speed import own, peer_pykeen, timing
 from benchmarks.speed.peer_pykeen import FEW, IN_L2, NAMES, Splits
 from benchmarks.speed.setting import Setting
-from stranse_jax.cores import cores
+from stranse_jax.parallel.cores import cores
 
 _DATA, _DIM, _EPOCHS = "wn18", 50, 6
 _OURS = {name: ["stranse", name] if name == "transr" else [name] for name in NAMES}

@@ -4,7 +4,7 @@ import functools
 
 from benchmarks.speed import own, timing
 from benchmarks.speed.setting import Setting
-from stranse_jax.cores import cores
+from stranse_jax.parallel.cores import cores
 
 
 def run(setting: Setting) -> None:

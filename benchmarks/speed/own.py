@@ -14,8 +14,9 @@ import numpy as np
 import stranse_jax
 from benchmarks.speed import timing
 from stranse_jax.cli import process
+from stranse_jax.config import choices, stages
 from stranse_jax.evaluation.ranks import rank, sample
-from stranse_jax.experiment import choices, devices, stages
+from stranse_jax.parallel import devices
 from stranse_jax.training.loop import Stage
 
 MARGIN = {"loss": "margin", "margin": 1.0, "negatives": 1, "optimizer": "sgd", "sampling": "even"}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from stranse_jax import compiling
-from stranse_jax.cores import cores
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
+from stranse_jax.parallel import compiling
+from stranse_jax.parallel.cores import cores
 from stranse_jax.training.loop import Stage
 
 _FLOAT = 4

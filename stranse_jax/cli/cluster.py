@@ -41,8 +41,8 @@ def joined(values: flags.FlagValues) -> Iterator[None]:
         yield
         return
     _join(values)
-    from stranse_jax import hosts
-    from stranse_jax.experiment.stopping import Stopped
+    from stranse_jax.parallel import hosts
+    from stranse_jax.run.stopping import Stopped
 
     try:
         if hosts.index():

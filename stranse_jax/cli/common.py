@@ -58,8 +58,8 @@ def open_model(values: flags.FlagValues) -> "Model":
     workdir = required(values, "workdir")
     import jax
 
-    from stranse_jax.experiment import devices
     from stranse_jax.model.model import load
+    from stranse_jax.parallel import devices
 
     jax.config.update("jax_default_device", devices.choose(values.platform)[0])
     return load(workdir, values.config)
@@ -114,7 +114,7 @@ def _cell(value: Any) -> str:
 
 
 def show_table(table: Any, out: str | None) -> None:
-    from stranse_jax.model import output
+    from stranse_jax.io import output
 
     if out:
         output.write_table(table, out)

@@ -21,7 +21,8 @@ def main(values: flags.FlagValues) -> None:
     if values.triples is not None and values["split"].present:
         raise UserError("give --split or --triples, not both")
     model = common.open_model(values)
-    from stranse_jax.model import output, verdict
+    from stranse_jax.io import output
+    from stranse_jax.model import verdict
 
     output.check_path(values.ranks or "")
     found = model.assess(

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 from stranse_jax import files
-from stranse_jax.cores import cores
+from stranse_jax.parallel.cores import cores
 
 _MOST_DEVICES = 256
 _MOST_COMPILED = 5000

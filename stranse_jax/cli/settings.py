@@ -9,8 +9,8 @@ from absl import flags
 from ml_collections import ConfigDict
 
 from stranse_jax.cli import common
+from stranse_jax.config import recipes
 from stranse_jax.configs import default
-from stranse_jax.experiment import recipes
 
 _PREFIX = "config."
 _DEFINE: dict[type, Callable[..., object]] = {

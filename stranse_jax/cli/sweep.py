@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from stranse_jax.cli import common, process, settings
-from stranse_jax.experiment import recipes
+from stranse_jax.config import recipes
 
 define_given, epilogue = settings.define_given, settings.epilogue
 
@@ -35,9 +35,10 @@ def main(values: flags.FlagValues) -> None:
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
     import optuna
 
-    from stranse_jax.experiment import checks, sweep, sweep_folder
+    from stranse_jax.config import checks
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
+    from stranse_jax.sweeps import sweep, sweep_folder
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     checks.check_values(config)

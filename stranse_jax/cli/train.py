@@ -4,7 +4,7 @@ from absl import flags
 from ml_collections import ConfigDict
 
 from stranse_jax.cli import cluster, common, process, settings
-from stranse_jax.experiment import recipes
+from stranse_jax.config import recipes
 
 define_given, epilogue = settings.define_given, settings.epilogue
 
@@ -28,7 +28,7 @@ def main(values: flags.FlagValues) -> None:
     # Before a user's config file can start JAX. Hosts may differ in cores, but not in devices.
     process.set_up_devices(values.devices, usual=1 if values.coordinator else 2)
     config = settings.config(values)
-    from stranse_jax.experiment import checks
+    from stranse_jax.config import checks
 
     checks.check_values(config)
     if values.print_config and not values.data:
@@ -43,10 +43,11 @@ def main(values: flags.FlagValues) -> None:
 
 
 def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str) -> None:
-    from stranse_jax import hosts
-    from stranse_jax.experiment import choices, run
+    from stranse_jax.config import choices
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
+    from stranse_jax.parallel import hosts
+    from stranse_jax.run import run
 
     graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
     if values.print_config:

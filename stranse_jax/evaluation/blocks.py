@@ -9,10 +9,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
+from stranse_jax.parallel import compiling, tables
 from stranse_jax.scorers.base import Mapped, Params, Row, Scorer, WithTotals
 
 Prepared = tuple[Mapped, Any]
@@ -30,7 +31,7 @@ _MOST_CACHED_SCORES = 1 << 20
 
 def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiled for each scorer and side, which are its first arguments."""
-    return compiling.jit(compiling.exactly(function), compiling.ONE_THREAD, static_argnums=(0, 1))
+    return compiling.jit(compiling.highest_precision(function), compiling.ONE_THREAD, static_argnums=(0, 1))
 
 
 def block_size(params: Params, candidates: int) -> int:

@@ -15,12 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import find_distinct
+from stranse_jax.parallel import compiling, tables
 
 _KNOWN_AT_ONCE = 4096
 # One sum per lane carries both counts, which is twice as fast: a tie weighs more than a block has strips.

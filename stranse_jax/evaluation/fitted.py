@@ -6,7 +6,7 @@ from stranse_jax.evidence import weights
 from stranse_jax.evidence.term import Evidence
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
-from stranse_jax.placement import Placement
+from stranse_jax.parallel.placement import Placement
 from stranse_jax.scorers.base import Params, Scorer
 
 

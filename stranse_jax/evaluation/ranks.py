@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stranse_jax import hosts, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.evaluation import blocks, workers
 from stranse_jax.evaluation.counting import Counter, Queries
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.parallel import hosts, tables
 from stranse_jax.progress import progress
 from stranse_jax.scorers.base import Params
 

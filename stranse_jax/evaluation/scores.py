@@ -7,11 +7,12 @@ import jax
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find_distinct
+from stranse_jax.parallel import compiling, tables
 from stranse_jax.scorers.base import Params, Scorer
 
 _TILE = 16
@@ -76,7 +77,7 @@ def best_answers(
 
 
 @functools.partial(compiling.jit, static_argnums=0)
-@compiling.exactly
+@compiling.highest_precision
 def _score_tiles(scorer: Scorer, params: Params, relations: Array, ends: Array) -> Array:
     def score(tile: tuple[Array, Array]) -> Array:
         heads, tails = (tables.take(params["entity"], ids) for ids in tile[1].T)

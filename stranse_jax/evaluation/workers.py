@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from stranse_jax import hosts, tables
-from stranse_jax.cores import cores
-from stranse_jax.placement import Placement, padded
+from stranse_jax.parallel import hosts, tables
+from stranse_jax.parallel.cores import cores
+from stranse_jax.parallel.placement import Placement, padded
 from stranse_jax.scorers.base import Params
 
 Task = TypeVar("Task")

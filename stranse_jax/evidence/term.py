@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.evidence import weights
 from stranse_jax.evidence.weights import Fired
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import find, find_distinct, pair_keys
 from stranse_jax.graph.links import Links
+from stranse_jax.parallel import compiling, tables
 from stranse_jax.scorers.base import Params, Row
 
 if TYPE_CHECKING:

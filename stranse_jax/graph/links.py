@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from stranse_jax.graph.bloom import BloomIndex
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pair_keys, spread
-from stranse_jax.graph.members import Members
 
 
 class Links:
@@ -44,10 +44,10 @@ class Links:
         return found[which], links
 
     @functools.cached_property
-    def _pairs(self) -> tuple[Members, np.ndarray]:
+    def _pairs(self) -> tuple[BloomIndex, np.ndarray]:
         keys = self._keys(self.sources, self.targets)
         starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        return Members(keys[starts]), np.append(starts, len(keys))
+        return BloomIndex(keys[starts]), np.append(starts, len(keys))
 
     def _keys(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """There is room for the padding id, which has no links."""

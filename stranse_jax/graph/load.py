@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from stranse_jax.errors import UserError
-from stranse_jax.graph.datasets import locate
-from stranse_jax.graph.doubts import check_header, check_relation_column
-from stranse_jax.graph.folders import STEMS, read_folder
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.index import index_tables
 from stranse_jax.graph.inspection import format_counts, split_counts
 from stranse_jax.graph.keys import among, distinct
 from stranse_jax.graph.names import with_folder_names, with_names
-from stranse_jax.graph.read import Facts, read_facts
 from stranse_jax.graph.split import split_graph
-from stranse_jax.graph.table import is_path
+from stranse_jax.io.datasets import locate
+from stranse_jax.io.folders import STEMS, read_folder
+from stranse_jax.io.misread_checks import check_header, check_relation_column
+from stranse_jax.io.read import Facts, read_facts
+from stranse_jax.io.table import is_path
 from stranse_jax.progress import log
 
 

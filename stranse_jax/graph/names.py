@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from stranse_jax.errors import UserError
-from stranse_jax.graph.folders import find_file
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.lists import read_pairs
-from stranse_jax.graph.table import is_path
+from stranse_jax.io.folders import find_file
+from stranse_jax.io.lists import read_pairs
+from stranse_jax.io.table import is_path
 from stranse_jax.progress import log
 
 

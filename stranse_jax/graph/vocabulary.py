@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import Column, is_one_of, positions, take, text_array
-from stranse_jax.graph.near import near_matches
+from stranse_jax.graph.suggest import near_matches
 
 UNKNOWN = -1
 _LISTED = 10

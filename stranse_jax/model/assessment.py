@@ -15,9 +15,9 @@ from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.graph.read import read_facts
 from stranse_jax.graph.vocabulary import UNKNOWN
-from stranse_jax.graph.words import ROLES
+from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.io.read import read_facts
 from stranse_jax.model import calibration, labels
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model.trained import Trained

@@ -11,9 +11,9 @@ from stranse_jax.graph.answers import Side
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION, sort_distinct
-from stranse_jax.graph.lists import read_labels, read_pairs
-from stranse_jax.graph.table import is_path
 from stranse_jax.graph.vocabulary import UNKNOWN
+from stranse_jax.io.lists import read_labels, read_pairs
+from stranse_jax.io.table import is_path
 from stranse_jax.progress import log
 
 

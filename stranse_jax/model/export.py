@@ -19,7 +19,7 @@ def export(model: Trained, path: str | os.PathLike[str], format: str = "npz") ->
         path: A file for "npz", "parquet" and "word2vec"; a folder for "projector" and "authors".
     """
     # Every query imports this module, and needs none of these.
-    from stranse_jax.model.formats import arrays, authors, destination, projector, word2vec
+    from stranse_jax.io.formats import arrays, authors, destination, projector, word2vec
 
     files = {
         "npz": (arrays.write_npz, arrays.is_npz_export),

@@ -11,7 +11,7 @@ from stranse_jax.graph.arrow import take, to_numpy
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.graph.vocabulary import UNKNOWN, Vocabulary
-from stranse_jax.graph.words import ROLES
+from stranse_jax.io.header_synonyms import ROLES
 from stranse_jax.model.trained import Trained
 
 

@@ -31,7 +31,7 @@ def load(folder: str | os.PathLike[str], config: Any = None) -> Model:
         config: For a scorer that is not built in: its function, or the config or config file that sets it.
     """
     if config is not None and not callable(config):
-        from stranse_jax.experiment.recipes import get_config
+        from stranse_jax.config.recipes import get_config
 
         config = get_config(config).scorer
     return storage.load(Model, folder, config)

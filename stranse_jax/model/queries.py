@@ -12,8 +12,8 @@ from stranse_jax.evaluation.ranks import Candidates
 from stranse_jax.evaluation.scores import best_answers, score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.graph.read import read_queries
-from stranse_jax.graph.words import ROLES
+from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.io.read import read_queries
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model import labels
 from stranse_jax.model.trained import Trained

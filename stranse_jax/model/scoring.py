@@ -8,8 +8,8 @@ import pyarrow as pa
 from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.graph.read import read_triples
-from stranse_jax.graph.words import ROLES
+from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.io.read import read_triples
 from stranse_jax.model import calibration, labels
 from stranse_jax.model.trained import Trained
 

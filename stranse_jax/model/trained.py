@@ -14,7 +14,7 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.placement import Placement, on_one_device
+from stranse_jax.parallel.placement import Placement, on_one_device
 from stranse_jax.scorers.base import Params, Scorer
 
 

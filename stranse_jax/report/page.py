@@ -6,16 +6,16 @@ from typing import Any
 
 import jinja2
 
+from stranse_jax.config.recipes import flatten
 from stranse_jax.configs.default import HELP
 from stranse_jax.description import in_words
 from stranse_jax.evaluation.metrics import HITS
-from stranse_jax.experiment import folder
-from stranse_jax.experiment.recipes import flatten
 from stranse_jax.files import as_path, write_atomically
 from stranse_jax.model.calibration import LEAST_EXAMPLES
 from stranse_jax.model.model import Model, load
 from stranse_jax.model.verdict import verdict
 from stranse_jax.report import charts, entity_map, examples, quality
+from stranse_jax.run import folder
 
 PAGE = "report.html"
 

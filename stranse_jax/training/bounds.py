@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from stranse_jax import compiling, tables, tiling
+from stranse_jax import tiling
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import RELATION, sort_distinct
-from stranse_jax.placement import Placement, empty, padded
+from stranse_jax.parallel import compiling, tables
+from stranse_jax.parallel.placement import Placement, empty, padded
 from stranse_jax.scorers.base import Map, Params, Scorer
 
 _TILE = 64
@@ -101,7 +102,7 @@ def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> Pairs:
 
 
 @functools.partial(compiling.jit, static_argnums=(0, 1), donate_argnums=4)
-@compiling.exactly
+@compiling.highest_precision
 def _raised(scorer: Scorer, side: Side, params: Params, tiles: tuple[Array, Array], largest: Array) -> Array:
     """[entities]: `largest`, raised to the mapped norms of these tiles."""
     maps = [scorer.head, scorer.tail]

@@ -14,12 +14,12 @@ from stranse_jax.errors import UserError
 from stranse_jax.evidence import weights
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.placement import Placement, host_device
+from stranse_jax.parallel.placement import Placement, host_device
 from stranse_jax.scorers.base import Params, Scorer
-from stranse_jax.training.ahead import ahead, spare_cores
 from stranse_jax.training.batches import Batch, Layout
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.layout import cpu_devices
+from stranse_jax.training.prefetch import prefetch, spare_cores
 from stranse_jax.training.sampler import Sampler, Shuffle
 from stranse_jax.training.state import State, as_model
 from stranse_jax.training.update import Learner, Update
@@ -143,11 +143,11 @@ class Stage:
 
         def wanted() -> Iterator[tuple[Shuffle, int]]:
             seeds = ([*self.seed, epoch + 1] for epoch in range(start.epoch, self.epochs))
-            for later, shuffle in enumerate(ahead(sampler.shuffle, seeds)):
+            for later, shuffle in enumerate(prefetch(sampler.shuffle, seeds)):
                 yield from ((shuffle, span) for span in range(0 if later else start.span, sampler.spans))
 
         threads = spare_cores() if sampler.is_parallel else 1
-        yield from ahead(lambda which: update.feed(sampler.span(*which), *lengths), wanted(), threads)
+        yield from prefetch(lambda which: update.feed(sampler.span(*which), *lengths), wanted(), threads)
 
     def _hyper(self, graph: Graph) -> Hyper:
         if self.hyper.pull is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.members import Members
+from stranse_jax.graph.bloom import BloomIndex
 
 
 class Negatives:
@@ -15,7 +15,7 @@ class Negatives:
 
     def __init__(self, triples: np.ndarray, side: Side, entities: int) -> None:
         self._answers = Answers(triples, side, entities)
-        self._true = Members(self._answers.keys)
+        self._true = BloomIndex(self._answers.keys)
 
     def draw(
         self, rng: np.random.Generator, relations: np.ndarray, anchors: np.ndarray, count: int

@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax import tables
 from stranse_jax.evidence import weights
 from stranse_jax.graph.answers import Side
+from stranse_jax.parallel import tables
 from stranse_jax.scorers.base import Mapped, Params, Row, Scorer
 from stranse_jax.training import penalties
 from stranse_jax.training.batches import Batch, Corruption

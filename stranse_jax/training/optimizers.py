@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from stranse_jax import tables
+from stranse_jax.parallel import tables
 from stranse_jax.scorers.base import Row
 
 

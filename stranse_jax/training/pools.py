@@ -3,9 +3,9 @@
 import numpy as np
 
 from stranse_jax.graph.answers import Side
+from stranse_jax.graph.bloom import BloomIndex
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, count_distinct, pair_keys
-from stranse_jax.graph.members import Members
 from stranse_jax.training.batches import Corruption
 
 
@@ -48,12 +48,12 @@ class Pools:
             expected.ravel()[found] += shares[places] * real[found // pool.shape[1]]
         return -np.log(np.maximum(expected, np.finfo(np.float32).eps))
 
-    def _answer_shares(self, side: Side) -> tuple[Members, np.ndarray]:
+    def _answer_shares(self, side: Side) -> tuple[BloomIndex, np.ndarray]:
         """Each pair of a relation and an answer, and its share of the relation's triples."""
         relations = self._train[:, RELATION]
         keys, counts = count_distinct(self._keys(relations, self._train[:, side.answer]))
         sizes = np.bincount(relations).astype(np.float32)
-        return Members(keys), np.divide(counts, sizes[keys // (self._entities + 1)], dtype=np.float32)
+        return BloomIndex(keys), np.divide(counts, sizes[keys // (self._entities + 1)], dtype=np.float32)
 
     def _keys(self, relations: np.ndarray, entities: np.ndarray) -> np.ndarray:
         return pair_keys(relations, entities, self._entities + 1)

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from stranse_jax import tables
 from stranse_jax.graph.answers import Side
+from stranse_jax.parallel import tables
 from stranse_jax.scorers.base import Params
 from stranse_jax.training.batches import Batch
 from stranse_jax.training.hyper import Hyper

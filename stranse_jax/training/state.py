@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from stranse_jax import tables
-from stranse_jax.placement import Placement, local_shards
+from stranse_jax.parallel import tables
+from stranse_jax.parallel.placement import Placement, local_shards
 from stranse_jax.scorers.base import Params
 
 

@@ -24,12 +24,12 @@ import numpy as np
 import optax
 from jax import Array
 
-from stranse_jax import compiling, tables
 from stranse_jax.evidence import weights
 from stranse_jax.graph.answers import Side
-from stranse_jax.placement import Placement
+from stranse_jax.parallel import compiling, tables
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.parallel.tables import AXIS
 from stranse_jax.scorers.base import Params, Row
-from stranse_jax.tables import AXIS
 from stranse_jax.training import screen
 from stranse_jax.training.batches import Batch
 from stranse_jax.training.hyper import Hyper

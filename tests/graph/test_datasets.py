@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from stranse_jax.graph import datasets
 from stranse_jax.graph.load import load_graph
+from stranse_jax.io import datasets
 
 FILES = {"train.txt": "a\tr\tb\r\nb\tr\tc\r\n", "valid.txt": "a\tr\tc\r\n", "test.txt": "c\tr\ta\r\n"}
 

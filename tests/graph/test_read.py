@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stranse_jax.graph import delimited
-from stranse_jax.graph.lists import read_labels, read_pairs
-from stranse_jax.graph.read import read_queries, read_triples
 from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.io import delimited
+from stranse_jax.io.lists import read_labels, read_pairs
+from stranse_jax.io.read import read_queries, read_triples
 
 ROWS = [("NA", "treats", "nan"), ("00260881", "null", "1e5"), ("café au lait", "treats", "NA")]
 

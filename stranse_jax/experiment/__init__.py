@@ -1,1 +1,0 @@
-"""A config becomes a run: recipes, stages, devices and the run folder."""

@@ -1,0 +1,1 @@
+"""Readers of the files that people have, and writers of tables and vectors."""

@@ -1,0 +1,129 @@
+"""When a run saves where it stands, and which checkpoint it goes on from."""
+
+import dataclasses
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from stranse_jax import files
+from stranse_jax.errors import UserError
+from stranse_jax.parallel import hosts
+from stranse_jax.parallel.placement import Placement
+from stranse_jax.progress import log
+from stranse_jax.run import locks, shards
+from stranse_jax.scorers.base import Params
+from stranse_jax.training.loop import Progress
+from stranse_jax.training.state import State
+
+_LEAST_SECONDS = 10
+_MOST_SHARE = 0.04
+_DAMAGE = (FileNotFoundError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile)
+Blank = Callable[[int], tuple[State, Params]]
+"""For a stage, the shapes of its state and of the best parameters."""
+
+
+@dataclasses.dataclass
+class Position:
+    """All that a run needs to carry on. Randomness follows from the seed, the stage, the epoch and the span.
+
+    Attributes:
+        stage: A place in the list of stages.
+        epoch, span, loss: That stage's `Progress`.
+        history: A record for each epoch so far, of all stages.
+        best: The finished parameters that have done best on validation, where the best are kept.
+        best_record: Their record in the history.
+    """
+
+    state: State
+    stage: int = 0
+    epoch: int = 0
+    span: int = 0
+    loss: float = 0.0
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    best: Params | None = None
+    best_record: dict[str, Any] | None = None
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.epoch, self.span, self.loss)
+
+
+def exist(folder: Path) -> bool:
+    return any(shards.is_complete(folder / str(number)) for number in _numbers(folder))
+
+
+class Checkpoints:
+    """The two latest checkpoints of a locked run, numbered upward. All processes call together."""
+
+    def __init__(self, folder: Path, placement: Placement) -> None:
+        self._folder, self._placement = folder, placement
+        self._due = monotonic() + _LEAST_SECONDS
+        self._next, self._good = 1, 0
+        self._saved: tuple[int, Progress] | None = None
+
+    def restore(self, blank: Blank) -> Position | None:
+        """The latest position that every process can read, if any."""
+        numbers = [int(x) for x in hosts.texts(" ".join(map(str, _numbers(self._folder)[:64])))[0].split()]
+        self._next = max(numbers, default=0) + 1
+        for number in numbers:
+            with hosts.together():
+                position = self._read(self._folder / str(number), blank)
+            if hosts.gathered(np.array(position is not None)).all() and position:
+                position.state = position.state.placed(self._placement)
+                self._good, self._saved = number, (position.stage, position.progress)
+                return position
+        return None
+
+    def is_due(self) -> bool:
+        """Every ten seconds, or as much more rarely as keeps saving a small share of the run."""
+        return monotonic() >= self._due
+
+    def save(self, position: Position) -> None:
+        """The last good checkpoint stays, and any others make room."""
+        if self._saved == (position.stage, position.progress):
+            return
+        start, notes = monotonic(), dict(vars(position))
+        state, best = notes.pop("state"), notes.pop("best")
+        with hosts.together():
+            locks.confirm(self._folder.parent)
+            self._keep(self._good, self._next)
+            try:
+                shards.write(self._folder / str(self._next), notes, state, best, self._placement)
+            except OSError as error:
+                raise UserError(
+                    f"cannot write a checkpoint in {self._folder} ({error.strerror or error}); "
+                    "the same command goes on from the last one"
+                ) from error
+        self._good, self._next, self._saved = self._next, self._next + 1, (position.stage, position.progress)
+        self._due = monotonic() + max(_LEAST_SECONDS, (monotonic() - start) / _MOST_SHARE)
+
+    def _keep(self, *numbers: int) -> None:
+        for number in _numbers(self._folder) if hosts.index() == 0 else ():
+            if number not in numbers:
+                files.remove_folder(self._folder / str(number))
+
+    def _read(self, path: Path, blank: Blank) -> Position | None:
+        """A checkpoint that was cut short while it was written is passed over in silence."""
+        if not shards.is_complete(path):
+            return None
+        try:
+            notes = shards.read_notes(path)
+            state, best = blank(notes["stage"])
+            arrays = shards.read_arrays(
+                path, {"state": state, "best": best if notes["best_record"] else None}
+            )
+        except _DAMAGE as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            log.warning("%s is damaged (%s), so the run goes on from before it", path, cause)
+            return None
+        return Position(**arrays, **notes)
+
+
+def _numbers(folder: Path) -> list[int]:
+    """The latest first."""
+    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    return sorted((int(name) for name in names if name.isdecimal()), reverse=True)

@@ -1,0 +1,199 @@
+"""Starting a run from other vectors, matched by label."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from stranse_jax.errors import UserError
+from stranse_jax.evidence import weights
+from stranse_jax.graph.arrow import positions
+from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.keys import among, distinct
+from stranse_jax.io.formats import authors, word2vec, word_means
+from stranse_jax.io.formats.escaping import as_spelt_in
+from stranse_jax.model import storage
+from stranse_jax.progress import log
+from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.comparisons import distance
+from stranse_jax.training.loop import Stage
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    """Another model's tables.
+
+    Attributes:
+        rows: For "entity" and "relation", the row in those tables of each id of the new graph, or −1.
+        norm: That of its distance, if known.
+    """
+
+    path: Path
+    tables: Mapping[str, Mapping[str, np.ndarray]]
+    rows: Mapping[str, np.ndarray]
+    norm: int | None = None
+
+
+def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Params | None:
+    """Whole tables for the first stage: the source's rows where a label matches, and else fresh ones.
+
+    Args:
+        source: A run or a saved model, a word2vec or GloVe file, or the authors' files. Empty for none.
+    """
+    if not source:
+        return None
+    first, last = stages[0].scorer, stages[-1].scorer
+    found = _read(Path(source).expanduser(), first, graph)
+    _check_tables(found, first, last)
+    _report(found, last, graph)
+    params = stages[0].fresh(graph)
+    if "inverse" in found.tables and "inverse" not in params:
+        log.warning("%s has reciprocal relations, which this model lacks, so they are left out", found.path)
+    for kind in found.tables.keys() & params.keys():
+        for name in found.tables[kind].keys() & params[kind].keys():
+            table = found.tables[kind][name]
+            if kind == "shared":
+                params[kind][name] = jax.numpy.array(table)
+                continue
+            own = "entity" if kind == "entity" else "relation"
+            ids = np.flatnonzero(found.rows[own] >= 0)
+            rows = jax.vmap(first.params[own][name].project)(table[found.rows[own][ids]])
+            params[kind][name] = params[kind][name].at[ids].set(rows)
+    return params
+
+
+def settings_of(source: str) -> dict[str, Any]:
+    """The settings under which a source's vectors mean what they did. Open ones are taken from here."""
+    if not source:
+        return {}
+    if not storage.find(path := Path(source).expanduser()):
+        vectors = authors.find(path)
+        return {"norm": authors.norm(vectors) or 1, "reciprocal": False} if vectors else {"norm": 1}
+    model = storage.read_index(path)["scorer"]
+    shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
+    return shape | {
+        "constrained": model.get("constrained", True),
+        "reciprocal": model.get("reciprocal", False),
+    }
+
+
+def without_leaks(source: str, graph: Graph) -> Graph:
+    """The graph, with any held-out triple that an earlier model was trained on moved to train."""
+    if not source or not storage.find(path := Path(source).expanduser()):
+        return graph
+    old = storage.read(path).graph
+    entities = positions(old.entities.labels, graph.entities.labels)
+    relations = positions(old.relations.labels, graph.relations.labels)
+    learnt = np.stack(
+        [ids[column] for ids, column in zip((entities, relations, entities), old.train.T, strict=True)], 1
+    )
+    learnt, splits = learnt[(learnt >= 0).all(axis=1)], dict(graph.splits)
+    for split in "valid", "test":
+        if (leaks := among(splits[split], learnt)).any():
+            log.warning(
+                "%s was trained on %d of the %d %s triples, so those move to train",
+                *(path, leaks.sum(), len(leaks), split),
+            )
+            splits["train"] = distinct(np.concatenate([splits["train"], splits[split][leaks]]))
+            splits[split] = splits[split][~leaks]
+    return dataclasses.replace(graph, splits=splits)
+
+
+def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
+    if not path.exists():
+        raise UserError(f"--config.start_from={path}: no such file or folder")
+    if storage.find(path):
+        return _from_model(path, graph)
+    if vectors := authors.find(path):
+        return _from_authors(vectors, graph)
+    if path.is_file():
+        return _from_words(path, scorer, graph)
+    raise UserError(f"--config.start_from={path} holds no saved model, *{authors.OUTPUT} or {authors.INIT}")
+
+
+def _from_model(path: Path, graph: Graph) -> _Source:
+    """Graph evidence is left out: its weights go by the ids of the old graph."""
+    (index, params, old), rows = storage.read(path), {}
+    if not any(np.any(table) for table in params["entity"].values()):
+        raise UserError(f"--config.start_from={path}: {index['scorer']['name']} has no vectors to start from")
+    for kind, theirs, ours, is_trained in (
+        ("entity", old.entities, graph.entities, old.trained_entities()),
+        ("relation", old.relations, graph.relations, old.trained_relations()),
+    ):
+        found = positions(ours.labels, theirs.labels)
+        rows[kind] = np.where(is_trained[found], found, -1)
+    tables = {
+        kind: {name: np.asarray(x) for name, x in arrays.items() if not weights.is_used([name])}
+        for kind, arrays in params.items()
+    }
+    return _Source(path, tables, rows, index["scorer"]["options"].get("norm"))
+
+
+def _from_authors(path: Path, graph: Graph) -> _Source:
+    labels, tables = authors.read(path)
+    rows = {
+        words.kind: positions(as_spelt_in(labels[words.kind], words.labels), labels[words.kind])
+        for words in (graph.entities, graph.relations)
+    }
+    return _Source(path, tables, rows, authors.norm(path))
+
+
+def _from_words(path: Path, scorer: Scorer, graph: Graph) -> _Source:
+    """One factor brings all vectors into the unit ball. Projecting each would change their distances."""
+    file, name = word2vec.open_vectors(path), scorer.main
+    _check_shape(path, "entity", name, (file.size,), scorer)
+    ids, vectors = word_means.entity_vectors(file, graph.entities)
+    longest = np.sqrt(np.square(vectors, dtype=float).sum(axis=1).max(initial=1))
+    rows = np.full(len(graph.entities), -1)
+    rows[ids] = np.arange(len(ids))
+    return _Source(path, {"entity": {name: vectors / float(longest)}}, {"entity": rows})
+
+
+def _check_tables(source: _Source, first: Scorer, last: Scorer) -> None:
+    for kind in sorted(source.tables.keys() - {"inverse"}):
+        for name, table in sorted(source.tables[kind].items(), key=lambda x: (x[0] != first.main, x[0])):
+            if name in first.params.get(kind, {}):
+                _check_shape(source.path, kind, name, table.shape[kind != "shared" :], first)
+            elif name in last.params.get(kind, {}):
+                raise UserError(
+                    f"{source.path} has {name}, which the warm start would throw away; "
+                    "add --config.warm_start.epochs=0"
+                )
+            else:
+                log.warning("%s has %s, which this model lacks, so it is left out", source.path, name)
+
+
+def _check_shape(path: Path, kind: str, name: str, given: tuple[int, ...], scorer: Scorer) -> None:
+    if given == (param := scorer.params[kind][name]).shape:
+        return
+    sizes = [" × ".join(map(str, shape)) for shape in (given, param.shape)]
+    advice = "the model's options as they were for that one"
+    if (kind, name) == ("entity", scorer.main) and len(given) == len(param.shape) == 1:
+        # A complex vector has two numbers for each of its `dim` coordinates.
+        dim, rest = divmod(given[0], param.shape[0] // len(param.squares(jax.numpy.zeros(param.shape))))
+        advice = "a model with real vectors" if rest else f"--config.dim={dim}"
+    raise UserError(f"{path} has {name} rows of size {sizes[0]}, not {sizes[1]}; set {advice}")
+
+
+def _report(source: _Source, scorer: Scorer, graph: Graph) -> None:
+    counts = {kind: np.count_nonzero(rows >= 0) for kind, rows in source.rows.items()}
+    if not any(counts.values()):
+        example = graph.entities.labels[0].as_py()
+        raise UserError(f"{source.path} has a vector for none of the graph's labels, such as {example!r}")
+    log.info(
+        "starting from %s: %d of %d entities and %d of %d relations matched",
+        *(
+            source.path,
+            counts["entity"],
+            len(graph.entities),
+            counts.get("relation", 0),
+            len(graph.relations),
+        ),
+    )
+    if source.norm and scorer.compare == distance(3 - source.norm):
+        log.warning(
+            "%s was trained in the other norm; to keep it, set --config.norm=%d", source.path, source.norm
+        )

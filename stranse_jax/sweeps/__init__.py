@@ -1,0 +1,1 @@
+"""Trying many settings, and choosing among them on the validation triples."""
