@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from stranse_jax import tiling
-from stranse_jax.errors import UserError
+from stranse_jax.errors import Diverged
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
 from stranse_jax.parallel import compiling, tables
@@ -58,7 +58,7 @@ def split(candidates: np.ndarray, size: int) -> Iterator[np.ndarray]:
 def finite(values: np.ndarray) -> np.ndarray:
     """The values, unless one is NaN or infinite."""
     if not np.isfinite(values).all():
-        raise UserError("the model gives scores that are not finite; train it again with a lower rate")
+        raise Diverged("the model gives scores that are not finite; train it again with a lower rate")
     return values
 
 

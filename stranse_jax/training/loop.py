@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from stranse_jax.errors import UserError
+from stranse_jax.errors import Diverged
 from stranse_jax.evidence import weights
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
@@ -131,7 +131,7 @@ class Stage:
                     loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
                     if not math.isfinite(loss):
                         cause = "its loss is not finite; lower the rate"
-                        raise UserError(f"{self.name} diverged in epoch {epoch + 1}: {cause}")
+                        raise Diverged(f"{self.name} diverged in epoch {epoch + 1}: {cause}")
                     yield state, Progress(epoch, span + 1, loss), sampler.spans
                 yield state, Progress(epoch + 1, 0, loss), sampler.spans
                 done, loss = 0, 0.0
