@@ -17,29 +17,38 @@ from stranse_jax.graph.split import split_graph
 from stranse_jax.io.datasets import locate
 from stranse_jax.io.folders import STEMS, read_folder
 from stranse_jax.io.misread_checks import check_header, check_relation_column
+from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.read import Facts, read_facts
 from stranse_jax.io.table import is_path
 from stranse_jax.progress import log
 
 
 def load_graph(
-    data: Any, *, columns: str | None = None, encoding: str = "utf-8", names: Any = None, seed: int = 0
+    data: Any,
+    *,
+    names: Any = None,
+    seed: int = 0,
+    valid_share: float = 0.1,
+    test_share: float = 0.1,
+    **reading: Any,
 ) -> Graph:
     """Reads a graph, and splits it if it has neither valid nor test.
 
     Args:
         data: A data set's name, a folder, a file, a `Graph`, a data frame, an array, a list of rows, or a
             mapping from "train", "valid" and "test" to files or tables.
-        columns: Which column is what: "head,tail,relation" in the table's order, or the names or numbers of
-            the columns of head, relation and tail.
-        encoding: That of the text files.
         names: A file or table of labels and readable names, for entities and relations.
         seed: Decides the split.
+        valid_share: The share of the triples that the split holds out for validation.
+        test_share: The share that it holds out for the test.
+        **reading: How to read the files: `columns`, `encoding` and the other fields of `ReadOptions`.
 
     >>> graph = load_graph({"train": [("a", "likes", "b")], "test": [("b", "likes", "a")]})
     >>> graph.entities.labels.to_pylist(), graph.splits["test"].tolist()
     (['a', 'b'], [[1, 0, 0]])
     """
+    options = ReadOptions(**reading)
+    columns, encoding = options.columns, options.encoding
     if isinstance(data, Graph):
         return with_names(data, names, encoding)
     source = locate(data) if is_path(data) else data

@@ -12,6 +12,7 @@ from stranse_jax.graph.limits import LABEL_BYTES
 from stranse_jax.io.cells import Cells, Origin
 from stranse_jax.io.columns import NO, YES, Columns, Positions
 from stranse_jax.io.header_synonyms import ROLES, TRUE
+from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.table import read_cells
 from stranse_jax.progress import log
 
@@ -50,7 +51,7 @@ class Facts:
         log.info("%s: %s, %s; %s%s", self.origin.name, rows, self.origin.form, self.layout, first)
 
 
-def read_triples(source: Any, *, columns: str | None = None, encoding: str = "utf-8") -> pa.Table:
+def read_triples(source: Any, **reading: Any) -> pa.Table:
     """Text columns head, relation and tail, and a boolean `true` if the source marks its triples.
 
     There is one row for each row of the source that is not empty, in order, with repeats.
@@ -58,19 +59,20 @@ def read_triples(source: Any, *, columns: str | None = None, encoding: str = "ut
     >>> read_triples([("aspirin", "treats", " pain ", -1)]).to_pylist()
     [{'head': 'aspirin', 'relation': 'treats', 'tail': 'pain', 'true': False}]
     """
-    facts = read_facts(source, columns, encoding)
+    facts = read_facts(source, **reading)
     facts.log()
     return facts.table
 
 
-def read_queries(source: Any, *, columns: str | None = None, encoding: str = "utf-8") -> pa.Table:
+def read_queries(source: Any, **reading: Any) -> pa.Table:
     """Text columns head, relation and tail, with one null in each row: the cell that was empty or `?`.
 
     >>> read_queries([("aspirin", "treats", "?")]).to_pylist()
     [{'head': 'aspirin', 'relation': 'treats', 'tail': None}]
     """
-    rules = Columns.parse(columns, least=2)
-    facts = _arranged(read_cells(source, rules.is_header, encoding), rules)
+    options = ReadOptions(**reading)
+    rules = Columns.parse(options.columns, least=2)
+    facts = _arranged(read_cells(source, rules.is_header, options.encoding), rules)
     table = pa.table({role: null_where(facts.table[role], *_OPEN) for role in ROLES})
     gaps = sum(is_one_of(facts.table[role], *_OPEN).astype(int) for role in ROLES)
     facts.origin.refuse(
@@ -82,10 +84,17 @@ def read_queries(source: Any, *, columns: str | None = None, encoding: str = "ut
 
 
 def read_facts(
-    source: Any, columns: str | None, encoding: str, *, name: str = "the table", skip: int = 0
+    source: Any,
+    columns: str | None = None,
+    encoding: str = "utf-8",
+    *,
+    name: str = "the table",
+    skip: int = 0,
+    **reading: Any,
 ) -> Facts:
     """`read_triples` with what it found out. `name` and `skip` are those of `read_cells`."""
-    rules = Columns.parse(columns)
+    options = ReadOptions(columns, encoding, **reading)
+    rules = Columns.parse(options.columns)
     cells = read_cells(source, rules.is_header, encoding, name=name, skip=skip)
     facts = _arranged(cells, rules)
     facts.origin.refuse(
