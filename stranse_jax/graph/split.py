@@ -1,63 +1,104 @@
-"""Validation and test triples for a graph that comes without them."""
+"""Validation and test triples for a graph that comes without them.
+
+Each triple draws a number between 0 and 1 from a hash of its labels. Within a relation, test takes the lowest
+draws and valid the highest. A triple's draw does not depend on the rest of the file, so a longer file keeps
+most of the split.
+"""
 
 import dataclasses
 
 import numpy as np
 
-from stranse_jax.graph.graph import NO_TRIPLES, Graph
+from stranse_jax.errors import UserError
+from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
+from stranse_jax.graph.hashing import hash_labels, mix
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pack, ranks, representatives
 from stranse_jax.graph.leakage import families, overlaps
 from stranse_jax.progress import log
 
 SHARE = 0.1
 MOST = 20_000
+"""The most triples that a share of `SHARE` holds out. Other shares are capped in proportion."""
+
 _ALIKE = 0.5
 _POOL = 10
-_VALID, _TEST = 1, 2
+_TRAIN, _VALID, _TEST = range(len(SPLITS))
 
 
-def split_graph(graph: Graph, seed: int) -> Graph:
-    """Holds out `SHARE` of train for valid and as much for test, or `MOST` triples each if that is less.
+def check_shares(valid_share: float, test_share: float) -> None:
+    """Refuses shares that are negative or leave nothing to train on."""
+    if not (valid_share >= 0 and test_share >= 0 and valid_share + test_share < 1):
+        raise UserError(
+            "valid_share and test_share must be 0 or more and add up to less than 1, "
+            f"not {valid_share} and {test_share}"
+        )
 
-    Triples that give one another away stay together, each relation gives its part, and train keeps every
-    entity and relation. False triples are dealt to valid and test.
+
+def split_graph(graph: Graph, seed: int, valid_share: float = SHARE, test_share: float = SHARE) -> Graph:
+    """Holds out these shares of train, or of 200,000 triples if train has more, for valid and test.
+
+    Triples that give one another away stay together, each relation gives the same share, and train keeps
+    every entity and relation. False triples are dealt to valid and test.
     """
-    rng = np.random.default_rng(seed % 2**64)
-    triples = graph.train
-    wanted = min(round(2 * SHARE * len(triples)), 2 * MOST)
-    pool = _pool(triples, len(graph.entities), _POOL * wanted, rng)
-    groups = _groups(triples[pool], len(graph.relations), rng)
-    relations = triples[pool, RELATION][representatives(groups)]
+    check_shares(valid_share, test_share)
+    if not valid_share + test_share:
+        return graph
+    triples, shares = graph.train, {_VALID: valid_share, _TEST: test_share}
+    wanted = {side: round(share * min(len(triples), MOST / SHARE)) for side, share in shares.items()}
+    entity_hashes, relation_hashes = (hash_labels(x.labels, seed) for x in (graph.entities, graph.relations))
+
+    pool = _pool(triples, entity_hashes, _POOL * sum(wanted.values()))
+    groups, draws = _groups(triples[pool], entity_hashes, relation_hashes, shares)
+    relations = np.full(len(draws), len(graph.relations))
+    np.minimum.at(relations, groups, triples[pool, RELATION])
+    sizes = np.bincount(groups)
     spare = _spare(triples, pool, groups, len(graph.entities))
-    held = _chosen(spare, relations, np.bincount(groups), wanted)
-    side = np.zeros(len(relations), np.int8)
-    side[held] = _dealt(relations[held])
-    sides = np.zeros(len(triples), np.int8)
-    sides[pool] = side[groups]
-    splits = {
-        "train": triples[sides == 0],
-        "valid": triples[sides == _VALID],
-        "test": triples[sides == _TEST],
-    }
-    _report(len(triples) - len(splits["train"]), wanted, seed)
-    return dataclasses.replace(graph, splits=splits, false=_split_false(graph, rng))
+    side, portion = _queued(relations[spare], draws[spare], sizes[spare], shares)
+    portion /= np.bincount(relations, sizes)[relations[spare]]
+
+    group_sides = np.full(len(draws), _TRAIN, np.int8)
+    for each, count in wanted.items():
+        # Where some relations cannot give their share, the others give more, up to half of their triples.
+        queue = np.flatnonzero((side == each) & (portion <= max(0.5, valid_share + test_share)))
+        queue = spare[queue[np.argsort(portion[queue], kind="stable")]]
+        group_sides[queue[np.cumsum(sizes[queue]) - sizes[queue] / 2 <= count]] = each
+    sides = np.full(len(triples), _TRAIN, np.int8)
+    sides[pool] = group_sides[groups]
+
+    splits = {split: triples[sides == each] for each, split in enumerate(SPLITS)}
+    _report(len(triples) - len(splits["train"]), sum(wanted.values()), len(triples) > MOST / SHARE, seed)
+    false = _split_false(graph.false.get("train", NO_TRIPLES), entity_hashes, relation_hashes, shares)
+    return dataclasses.replace(graph, splits=splits, false=false)
 
 
-def _pool(triples: np.ndarray, n_entities: int, size: int, rng: np.random.Generator) -> np.ndarray:
+def _pool(triples: np.ndarray, entity_hashes: np.ndarray, size: int) -> np.ndarray:
     """About `size` rows to choose from, whole pairs of entities, so that a huge graph costs little."""
-    salt = rng.random(n_entities, np.float32)
-    return np.flatnonzero((salt[triples[:, HEAD]] + salt[triples[:, TAIL]]) % 1 < size / len(triples))
+    short = entity_hashes.astype(np.uint32)
+    return np.flatnonzero(short[triples[:, HEAD]] + short[triples[:, TAIL]] < 2**32 * size / len(triples))
 
 
-def _groups(triples: np.ndarray, n_relations: int, rng: np.random.Generator) -> np.ndarray:
-    """Each triple's group: those on one pair of entities, either way round, in one relation or in alike ones.
+def _draws(triples: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.ndarray) -> np.ndarray:
+    """A number between 0 and 1 for each triple, which stays the same if head and tail are exchanged."""
+    ends = entity_hashes[triples[:, HEAD]] + entity_hashes[triples[:, TAIL]]
+    return mix(mix(ends) + relation_hashes[triples[:, RELATION]]) / 2.0**64
 
-    The groups are numbered in random order.
+
+def _groups(
+    triples: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.ndarray, shares: dict[int, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each triple's group, and each group's draw. The groups likeliest to be held out get the lowest numbers.
+
+    A group is the triples on one pair of entities, either way round, in one relation or in relations that
+    repeat or reverse each other.
     """
-    family = families(overlaps(triples, n_relations, _ALIKE), n_relations)
+    family = families(overlaps(triples, len(relation_hashes), _ALIKE), len(relation_hashes))
+    family_hashes = np.zeros_like(relation_hashes)
+    np.maximum.at(family_hashes, family, relation_hashes)
     heads, tails = triples[:, HEAD], triples[:, TAIL]
     groups = ranks(pack(np.minimum(heads, tails), np.maximum(heads, tails), family[triples[:, RELATION]]))
-    return rng.permutation(groups.max(initial=-1) + 1)[groups]
+    draws = _draws(triples[representatives(groups)], entity_hashes, family_hashes[family])
+    order = np.argsort(_nearer_end(draws, 1 - draws, draws, shares)[1], kind="stable")
+    return np.argsort(order)[groups], draws[order]
 
 
 def _spare(triples: np.ndarray, pool: np.ndarray, groups: np.ndarray, n_entities: int) -> np.ndarray:
@@ -85,43 +126,45 @@ def _spare(triples: np.ndarray, pool: np.ndarray, groups: np.ndarray, n_entities
     return np.flatnonzero(spare)
 
 
-def _chosen(spare: np.ndarray, relations: np.ndarray, sizes: np.ndarray, wanted: int) -> np.ndarray:
-    """Spare groups with about `wanted` triples, an equal share from each relation.
+def _queued(
+    relations: np.ndarray, draws: np.ndarray, sizes: np.ndarray, shares: dict[int, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each group of triples, its split, and how many of its relation's triples go out before it does."""
+    order = np.lexsort([draws, relations])
+    before = np.cumsum(sizes[order]) - sizes[order]
+    below = np.empty(len(order))
+    below[order] = before - before[np.searchsorted(relations[order], relations[order])] + sizes[order] / 2
+    return _nearer_end(below, np.bincount(relations, sizes)[relations] - below, draws, shares)
 
-    Where some relations cannot give their share, the others give more, up to half of their triples.
+
+def _nearer_end(
+    below: np.ndarray, above: np.ndarray, draws: np.ndarray, shares: dict[int, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Test takes items from the low end and valid from the high one, each at the pace of its share.
+
+    Given each item's distance from both ends, this is the split that reaches it first, and how much the two
+    have taken by then. The draw settles a tie.
     """
-    spare = spare[np.argsort(relations[spare], kind="stable")]
-    own, size = relations[spare], sizes[spare]
-    before = np.cumsum(size) - size
-    before -= before[np.searchsorted(own, own)]
-    share = (before + size / 2) / np.bincount(relations, sizes)[own]
-    order = np.lexsort([spare, share])
-    enough = np.cumsum(size[order]) - size[order] / 2 > wanted
-    return spare[order[(share[order] <= 0.5) & ~enough]]
+    lead = above * shares[_TEST] - below * shares[_VALID]
+    is_test = np.where(lead == 0, draws < 0.5, lead > 0)
+    pace = np.where(is_test, shares[_TEST], shares[_VALID]) / sum(shares.values())
+    return np.where(is_test, _TEST, _VALID), np.where(is_test, below, above) / pace
 
 
-def _dealt(relations: np.ndarray) -> np.ndarray:
-    """Test and valid in turn, through one relation after another."""
-    sides = np.full(len(relations), _TEST)
-    sides[np.argsort(relations, kind="stable")[1::2]] = _VALID
-    return sides
+def _split_false(
+    false: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.ndarray, shares: dict[int, float]
+) -> dict[str, np.ndarray]:
+    draws = _draws(false, entity_hashes, relation_hashes)
+    sides, _ = _queued(false[:, RELATION], draws, np.ones(len(false)), shares)
+    return {SPLITS[side]: false[sides == side] for side in shares if side in sides}
 
 
-def _split_false(graph: Graph, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    false = graph.false.get("train", NO_TRIPLES)
-    order = rng.permutation(len(false))
-    sides = np.empty(len(false), np.int8)
-    sides[order] = _dealt(false[order, RELATION])
-    parts = {"valid": false[sides == _VALID], "test": false[sides == _TEST]}
-    return {split: part for split, part in parts.items() if len(part)}
-
-
-def _report(held: int, wanted: int, seed: int) -> None:
-    done = f"Held out {held:,} triples for valid and test, by relation, with seed {seed}"
+def _report(held: int, wanted: int, is_capped: bool, seed: int) -> None:
+    done = f"Held out {held:,} triples for valid and test, by relation, with split seed {seed}"
     if not wanted:
         log.warning("%s: the graph is too small to spare any", done)
     elif held < 0.9 * wanted:
         reason = "train must keep every entity and half of every relation, and reverse pairs stay together"
         log.warning("%s, not %s: the graph is small or sparse, and %s", done, f"{wanted:,}", reason)
     else:
-        log.info("%s%s", done, ", which is the most for any graph" if wanted == 2 * MOST else "")
+        log.info("%s%s", done, ", which is the most for any graph" if is_capped else "")

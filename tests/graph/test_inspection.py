@@ -67,3 +67,23 @@ def test_the_audit_of_public_data(public, name, entities, least, most):
     assert report["entities"] == entities
     assert least <= report["leakage"]["test_share"] <= most
     assert report["leakage"]["flagged"] == (least > 0)
+
+
+def test_relations_that_crowd_one_pair_give_a_list_in_proportion():
+    facts = [("a", f"r{n}", "b") for n in range(3000)] + [("b", f"s{n}", "a") for n in range(3000)]
+    graph = load_graph({"train": facts[1:], "test": facts[:1]}, columns="head,relation,tail")
+    leakage = inspect_graph(graph)["leakage"]
+    assert leakage["relations"] == {"duplicate": 6000, "inverse": 6000, "symmetric": 0}
+    assert leakage["test_share"] == 1
+    assert len(leakage["overlaps"]) < 20 * len(facts)
+
+
+def test_a_crowded_pair_counts_towards_every_share():
+    crowd = [fact for n in range(100) for fact in [("a", f"r{n}", "b"), (f"c{n}", f"r{n}", "d")]]
+    twins = [(head, relation, "f") for head in "ghi" for relation in ("r7", "r93")]
+    graph = load_graph({"train": crowd + twins, "test": [("g", "r1", "h")]}, columns="head,relation,tail")
+    found = inspect_graph(graph)["leakage"]["overlaps"]
+    assert [(x["relation"], x["other"], x["share"]) for x in found] == [
+        ("r7", "r93", 0.8),
+        ("r93", "r7", 0.8),
+    ]

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stranse_jax.graph import split
+from stranse_jax.errors import UserError
+from stranse_jax.graph import hashing, split
+from stranse_jax.graph.arrow import text_array
 from stranse_jax.graph.load import load_graph
 
 ORDER = "head,relation,tail"
@@ -28,6 +30,41 @@ def test_the_seed_decides_and_the_row_order_does_not():
     first = load_graph(facts, seed=1).fingerprint()
     assert load_graph(facts[::-1], seed=1).fingerprint() == first
     assert load_graph(facts, seed=2).fingerprint()["test"] != first["test"]
+
+
+@pytest.mark.parametrize("most", [20_000, 200])
+def test_a_longer_file_keeps_most_of_the_split(monkeypatch, labelled, most):
+    monkeypatch.setattr(split, "MOST", most)
+    facts = random_facts(30_000, entities=2000)
+    more = [(f"a new {n % 300}", f"r{n % 5}", f"e{n}") for n in range(1500)]
+    short, long = load_graph(facts), load_graph(facts + more)
+    for part in "valid", "test":
+        before, after = (labelled(graph, graph.splits[part]) for graph in (short, long))
+        assert len(before) == min(most, round(len(facts) / 10))
+        assert len(before & after) > 0.85 * len(before)
+    assert not labelled(short, short.splits["valid"]) & labelled(long, long.splits["test"])
+
+
+def test_a_label_has_one_hash_whatever_stands_beside_it(monkeypatch):
+    monkeypatch.setattr(hashing, "_LABELS_AT_ONCE", 2)
+    labels = ["ab", "ba", "", "é", "a"]
+    together = hashing.hash_labels(text_array(labels), 3).tolist()
+    assert together == [hashing.hash_labels(text_array([label]), 3).item() for label in labels]
+    assert len(set(together)) == len(labels)
+
+
+@pytest.mark.parametrize("shares", [(0.05, 0.2), (0, 0.1), (0.1, 0), (0, 0), (0.3, 0.4)])
+def test_each_split_gets_its_share(shares):
+    whole = load_graph(random_facts(2000)).merged()
+    graph = split.split_graph(whole, 0, *shares)
+    found = [len(graph.splits[part]) / len(whole.train) for part in ("valid", "test")]
+    assert found == pytest.approx(shares, rel=0.03)
+
+
+@pytest.mark.parametrize("shares", [(-0.1, 0.1), (0.5, 0.5), (10, 10), (float("nan"), 0.1)])
+def test_bad_shares_are_refused(shares):
+    with pytest.raises(UserError, match="valid_share and test_share"):
+        split.split_graph(load_graph(random_facts(50)).merged(), 0, *shares)
 
 
 @pytest.mark.parametrize("most", [20_000, 20])
@@ -54,7 +91,9 @@ def test_a_sparse_graph_gives_what_it_can_and_says_why(labelled, log):
 
 def test_false_triples_go_to_valid_and_test():
     graph = load_graph([(*fact, 1 if n % 5 else -1) for n, fact in enumerate(random_facts(500)[:400])])
-    assert {part: len(false) for part, false in graph.false.items()} == {"valid": 40, "test": 40}
+    valid, test = (np.bincount(graph.false[part][:, 1]) for part in ("valid", "test"))
+    assert (valid + test).sum() == 80
+    assert abs(valid - test).max() <= 1
     assert len(graph.known()) == 320
 
 
