@@ -57,7 +57,7 @@ def load_graph(
     del sources  # the text is most of the memory
     pa.default_memory_pool().release_unused()
     if unsplit:
-        graph = split_graph(graph, seed)
+        graph = split_graph(graph, seed, valid_share, test_share)
     _report(graph)
     if isinstance(source, Path) and source.is_dir():
         graph = with_folder_names(graph, source, encoding)
