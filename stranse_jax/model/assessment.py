@@ -9,9 +9,8 @@ import pyarrow as pa
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation import baselines
 from stranse_jax.evaluation.metrics import Metrics, summarise
-from stranse_jax.evaluation.ranks import Candidates, Ranks, rank
+from stranse_jax.evaluation.ranks import Candidates, Ranks
 from stranse_jax.evaluation.ranks import sample as sample_of
-from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.keys import RELATION
@@ -47,7 +46,7 @@ class Assessment:
             for side in Side
         }
         described = labels.describe(self.model.graph, self.triples)
-        scores = score_triples(self.model.fitted, self.triples)
+        scores = self.model.predictor.score_triples(self.triples)
         return pa.table({**{role: described[role] for role in ROLES}, "score": scores, **ranks})
 
 
@@ -79,7 +78,7 @@ def assess(
     allowed = candidate_sets.choose(graph, candidates, types, encoding)
     every, true = true, sample_of(true, sample)
     is_limited = candidates is not None or types is not None
-    ranks = rank(model.fitted, true, known, allowed if is_limited else None)
+    ranks = model.predictor.rank(true, known, allowed if is_limited else None)
     metrics = summarise(ranks, true, graph) | ({"sampled_from": len(every)} if len(true) < len(every) else {})
     if is_limited:
         metrics["answers_outside_candidates"] = _outside(true, allowed)
@@ -132,7 +131,7 @@ def _read(graph: Graph, source: Any, columns: str | None, encoding: str) -> tupl
 def _classification(model: Trained, true: np.ndarray, false: np.ndarray) -> Metrics:
     assert model.calibration is not None
     triples, truth = np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true)
-    arguments = (model.calibration, triples[:, RELATION], score_triples(model.fitted, triples))
+    arguments = (model.calibration, triples[:, RELATION], model.predictor.score_triples(triples))
     predicted = calibration.verdicts(*arguments)
     return {
         "triples": len(triples),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from stranse_jax import tiling
-from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.model.trained import Calibration, Trained
@@ -28,7 +27,7 @@ def calibrate(model: Trained) -> Calibration | None:
     triples, truth, source = examples(model, "valid")
     if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < LEAST_EXAMPLES:
         return None
-    scores = score_triples(model.fitted, triples).astype(float)
+    scores = model.predictor.score_triples(triples).astype(float)
     relations, count = triples[:, RELATION], len(model.graph.relations)
     slope, intercepts = _logistic_regression(scores, truth, relations, count)
     # A rare relation is cut where its probability is a half, since that draws on all relations.

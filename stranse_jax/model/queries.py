@@ -9,7 +9,6 @@ from stranse_jax import tiling
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.ranks import Candidates
-from stranse_jax.evaluation.scores import best_answers, score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.io.header_synonyms import ROLES
@@ -155,7 +154,7 @@ class _Search:
             return np.append(rows, np.arange(len(own))), np.append(known, own)
 
         model, allowed = self.model, self._allowed(relation, side)
-        answers, scores = best_answers(model.fitted, relation, side, anchors, allowed, hidden, self.top)
+        answers, scores = model.predictor.best_answers(relation, side, anchors, allowed, hidden, self.top)
         triples = np.full((*answers.shape, len(ROLES)), relation, np.int32)
         triples[..., side.anchor], triples[..., side.answer] = anchors[:, None], answers
         return triples, scores
@@ -166,7 +165,7 @@ class _Search:
         triples[:, RELATION] = np.flatnonzero(allowed)
         if not self.include_known:
             triples = triples[~self.model.known[Side.TAIL].has(triples)]
-        return self._best(triples, score_triples(self.model.fitted, triples))
+        return self._best(triples, self.model.predictor.score_triples(triples))
 
     def _allowed(self, relation: int, side: Side) -> np.ndarray:
         ids = self.candidates(relation, side)

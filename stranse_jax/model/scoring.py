@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.io.header_synonyms import ROLES
@@ -28,7 +27,7 @@ def score(model: Trained, triples: Any, *, columns: str | None = None, encoding:
     ids, notes = labels.resolve(model, table)
     unscored = notes != ""
     scores = np.zeros(len(ids), np.float32)
-    scores[~unscored] = score_triples(model.fitted, ids[~unscored])
+    scores[~unscored] = model.predictor.score_triples(ids[~unscored])
     if model.calibration is None:
         probability, predicted = pa.nulls(len(ids), pa.float64()), pa.nulls(len(ids), pa.bool_())
         notes[~unscored] = _UNCALIBRATED

@@ -10,6 +10,7 @@ import numpy as np
 from stranse_jax.description import Builder, Description, in_words, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation.fitted import Fitted
+from stranse_jax.evaluation.predictor import EmbeddingPredictor, Predictor
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
@@ -77,6 +78,11 @@ class Trained:
     @functools.cached_property
     def fitted(self) -> Fitted:
         return Fitted.of(self.scorer, self.params, self.graph, self.placement)
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        """What every rank, score and answer comes from."""
+        return EmbeddingPredictor(self.fitted)
 
     def entity_vectors(self) -> np.ndarray:
         """A vector for each entity: its parameter `entity`, or else the first that the scorer declares."""

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from stranse_jax import tiling
-from stranse_jax.evaluation.ranks import rank
-from stranse_jax.evaluation.scores import best_answers
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.arrow import take
 from stranse_jax.graph.keys import RELATION
@@ -31,7 +29,7 @@ def questions(model: Model, split: str) -> list[dict[str, Any]]:
     for _, rows in tiling.groups(triples[:, RELATION]):
         turns[rows] = np.arange(len(rows))
     triples = triples[np.argsort(turns, kind="stable")[:_QUESTIONS]]
-    ranks = rank(model.fitted, triples, model.known)["filtered"].mean[:, Side.TAIL]
+    ranks = model.predictor.rank(triples, model.known)["filtered"].mean[:, Side.TAIL]
     return [
         {**_named(model, *triple), "rank": place, "answers": _best_tails(model, *triple)}
         for triple, place in zip(triples.tolist(), ranks.tolist(), strict=True)
@@ -69,8 +67,8 @@ def _best_tails(model: Model, head: int, relation: int, tail: int) -> list[tuple
         return rows[known != tail], known[known != tail]
 
     everyone = candidates.choose(model.graph)(relation, Side.TAIL)
-    ids, scores = best_answers(
-        model.fitted, relation, Side.TAIL, np.array([head]), everyone, other_tails, _ANSWERS
+    ids, scores = model.predictor.best_answers(
+        relation, Side.TAIL, np.array([head]), everyone, other_tails, _ANSWERS
     )
     ids = ids[scores > -np.inf]
     return list(zip(readable(model.graph.entities, ids), (ids == tail).tolist(), strict=True))

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from stranse_jax.evaluation.metrics import Metrics
-from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.model import calibration
 from stranse_jax.model.trained import Trained
@@ -34,7 +33,7 @@ def reliability(model: Trained) -> dict[str, Any] | None:
         return None
     sample = np.random.default_rng(0).permutation(len(truth))[:_MOST_TRIPLES]
     triples, truth = triples[sample], truth[sample]
-    scores = score_triples(model.fitted, triples)
+    scores = model.predictor.score_triples(triples)
     stated = calibration.probabilities(model.calibration, triples[:, RELATION], scores)
     return {
         "chart": diagram(stated, truth),
