@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stranse_jax.graph.inspection import inspect_graph
     from stranse_jax.graph.load import load_graph
     from stranse_jax.model.model import Model, load
+    from stranse_jax.report.comparison import compare
     from stranse_jax.report.page import write_report
     from stranse_jax.run.run import train
     from stranse_jax.sweeps.sweep import sweep
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Model",
     "UserError",
+    "compare",
     "get_config",
     "inspect_graph",
     "load",
@@ -28,6 +30,7 @@ __all__ = [
 
 _MODULES = {
     "Model": "model.model",
+    "compare": "report.comparison",
     "get_config": "config.recipes",
     "inspect_graph": "graph.inspection",
     "load": "model.model",

@@ -60,5 +60,5 @@ def test_the_verdict_says_whether_the_baseline_is_beaten(model):
     assert "The model beats the popularity baseline" in verdict.verdict(model.evaluate())
     sizes = len(model.graph.entities), len(model.graph.relations)
     untrained = dataclasses.replace(model, params=model.scorer.init(jax.random.key(0), *sizes))
-    assert "does not beat the popularity baseline" in verdict.verdict(untrained.evaluate())
+    assert "Treat its answers as guesses" in verdict.verdict(untrained.evaluate())
     assert "Too few triples" in verdict.verdict(model.evaluate(triples=[("Lyon", "speaks", "French")]))

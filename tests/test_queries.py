@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from stranse_jax import Model, UserError
 from stranse_jax.evaluation import blocks
 from stranse_jax.graph.arrow import text_array
+from stranse_jax.model.verdict import summary
 
 RANDOM = reference.random_graph(entities=12, triples=120)
 # Relation 0 alone has loops, and entity 12 is in no training triple.
@@ -175,3 +176,27 @@ def test_triples_to_rank_count_as_known_and_an_unknown_label_is_named():
     )
     with pytest.raises(UserError, match="row 2: unknown entity 'nobody'"):
         MODEL.evaluate(triples=[fresh[0], ["e0001", "r0001", "nobody"]])
+
+
+def test_training_facts_are_kept_out_of_the_headline():
+    held_out, trained = (
+        [labels(x) for x in GRAPH.splits[split][:12].tolist()] for split in ("valid", "train")
+    )
+    found = MODEL.assess(triples=trained + held_out)
+    apart = found.metrics.pop("training_facts")
+    assert found.metrics == MODEL.evaluate(triples=held_out)
+    assert apart["filtered"]["mr"] == found.ranks["filtered"].mean[: len(trained)].mean()
+    assert found.table()["in_train"].to_pylist() == [True] * len(trained) + [False] * len(held_out)
+    only = MODEL.evaluate(triples=trained)
+    assert only == {"triples": 0, "training_facts": apart}
+    assert "Training facts are left out" in summary("triples", only)
+
+
+@pytest.mark.parametrize("query", [(3, 1, None), (None, 1, 3), (3, None, 4), (None, 1, None)])
+def test_a_false_triple_is_never_suggested_and_score_says_so(query):
+    best, *others = expected(query)
+    model = model_of(dataclasses.replace(GRAPH, false={"test": np.array([best], np.int32)}))
+    assert ids(model.predict(*labels(query), top=5)) == others[:5]
+    assert best not in ids(model.predict(*labels(query), top=500, include_known=True))
+    notes = model.score([labels(best), labels(others[0])])["note"].to_pylist()
+    assert ["known to be false" in note for note in notes] == [True, False]

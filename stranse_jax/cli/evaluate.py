@@ -10,6 +10,10 @@ def define(values: flags.FlagValues) -> None:
     common.define_model(values)
     common.text(values, "split", "train, valid or test.", "test")
     common.text(values, "triples", "A file of triples to rank in place of a split.")
+    about = (
+        "An .npz file of triples to rank, each among its own negatives: OGB's head_neg and tail_neg arrays."
+    )
+    common.text(values, "negatives", about)
     common.text(values, "ranks", f"Each triple's ranks. {common.TABLE_FILE}")
     flags.DEFINE_integer("sample", 0, "Rank only this many of the triples.", flag_values=values)
     common.switch(values, "json", "Print all figures as JSON.")
@@ -18,8 +22,9 @@ def define(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    if values.triples is not None and values["split"].present:
-        raise UserError("give --split or --triples, not both")
+    given = [name for name in ("split", "triples", "negatives") if values[name].present]
+    if len(given) > 1:
+        raise UserError(f"give --{given[0]} or --{given[1]}, not both")
     model = common.open_model(values)
     from stranse_jax.io import output
     from stranse_jax.model import verdict
@@ -28,11 +33,12 @@ def main(values: flags.FlagValues) -> None:
     found = model.assess(
         values.split,
         triples=values.triples,
+        negatives=values.negatives,
         sample=values.sample,
         **common.candidates(values),
         **common.reading(values),
     )
-    name = values.split if values.triples is None else "triples"
+    name = values.split if values.triples is None and values.negatives is None else "triples"
     if values.ranks:
         output.write_table(found.table(), values.ranks)
     if values.json:

@@ -47,6 +47,11 @@ def summarise(ranks: Mapping[str, Ranks], triples: np.ndarray, graph: Graph) -> 
     }
 
 
+def group_figures(ranks: Mapping[str, Ranks]) -> Metrics:
+    """The number of "triples", and their figures under each protocol, overall and "by_side"."""
+    return _group({protocol: each.mean for protocol, each in ranks.items()}, slice(None))
+
+
 def _group(ranks: Mapping[str, np.ndarray], rows: Any) -> Metrics:
     ranks = {protocol: each[rows] for protocol, each in ranks.items()}
     if not (count := len(ranks["raw"])):

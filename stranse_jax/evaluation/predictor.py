@@ -6,11 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
+from stranse_jax import tiling
 from stranse_jax.evaluation import ranks, scores
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Candidates, Ranks
 from stranse_jax.evaluation.scores import Hidden
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.keys import RELATION
+
+_QUERIES_AT_ONCE = 8
 
 
 class Predictor(Protocol):
@@ -24,8 +28,8 @@ class Predictor(Protocol):
     ) -> dict[str, Ranks]:
         """The "raw" ranks of the triples, and the "filtered" ones, where `known` answers are no rivals."""
 
-    def score_triples(self, triples: np.ndarray) -> np.ndarray:
-        """The score of each triple, as an answer to the query for its tail."""
+    def score_triples(self, triples: np.ndarray, side: Side = Side.TAIL) -> np.ndarray:
+        """The score of each triple, as an answer to the query for this side of it."""
 
     def best_answers(
         self, relation: int, side: Side, anchors: np.ndarray, candidates: np.ndarray, hidden: Hidden, top: int
@@ -44,10 +48,26 @@ class EmbeddingPredictor:
     ) -> dict[str, Ranks]:
         return ranks.rank(self.fitted, triples, known, candidates)
 
-    def score_triples(self, triples: np.ndarray) -> np.ndarray:
-        return scores.score_triples(self.fitted, triples)
+    def score_triples(self, triples: np.ndarray, side: Side = Side.TAIL) -> np.ndarray:
+        if self.fitted.directed(side)[0] == side:
+            return scores.score_triples(self.fitted, triples)
+        # A reciprocal model has other scores for heads, which only its lists of answers give.
+        found = np.empty(len(triples), np.float32)
+        for relation, rows in tiling.groups(triples[:, RELATION]):
+            _, queries = np.unique(triples[rows, side.anchor], return_inverse=True)
+            for _, some in tiling.groups(queries // _QUERIES_AT_ONCE):
+                found[rows[some]] = self._looked_up(relation, side, triples[rows[some]])
+        return found
 
     def best_answers(
         self, relation: int, side: Side, anchors: np.ndarray, candidates: np.ndarray, hidden: Hidden, top: int
     ) -> tuple[np.ndarray, np.ndarray]:
         return scores.best_answers(self.fitted, relation, side, anchors, candidates, hidden, top)
+
+    def _looked_up(self, relation: int, side: Side, triples: np.ndarray) -> np.ndarray:
+        anchors, rows = np.unique(triples[:, side.anchor], return_inverse=True)
+        answers, columns = np.unique(triples[:, side.answer], return_inverse=True)
+        entities, best = self.best_answers(
+            relation, side, anchors, answers, lambda some: (some[:0], some[:0]), len(answers)
+        )
+        return np.take_along_axis(best, np.argsort(entities, axis=1), axis=1)[rows, columns]

@@ -53,6 +53,8 @@ class Answers:
 
     def has(self, triples: np.ndarray) -> np.ndarray:
         """Whether each of these triples is in the set."""
+        if not len(self.keys):
+            return np.zeros(len(triples), bool)
         bases = self.bases(triples[:, RELATION], triples[:, self.side.anchor])
         return find(self.keys, bases + triples[:, self.side.answer])[1]
 

@@ -22,7 +22,7 @@ def pack(*columns: np.ndarray) -> np.ndarray:
     return keys
 
 
-def pair_keys(firsts: np.ndarray, seconds: np.ndarray, size: int) -> np.ndarray:
+def pair_keys(firsts: np.ndarray, seconds: np.ndarray | int, size: int) -> np.ndarray:
     """One int64 for each pair whose second is below `size`. Unlike `pack`'s, they hold from call to call."""
     return firsts.astype(np.int64) * size + seconds
 

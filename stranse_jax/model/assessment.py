@@ -1,24 +1,29 @@
 """How good a model is on held-out triples."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from stranse_jax.errors import UserError
-from stranse_jax.evaluation import baselines
-from stranse_jax.evaluation.metrics import Metrics, summarise
-from stranse_jax.evaluation.ranks import Candidates, Ranks
+from stranse_jax.evaluation import baselines, fixed_negatives
+from stranse_jax.evaluation.fixed_negatives import rank_among
+from stranse_jax.evaluation.metrics import Metrics, group_figures, summarise
+from stranse_jax.evaluation.predictor import Predictor
+from stranse_jax.evaluation.ranks import Candidates, Ranks, everyone
 from stranse_jax.evaluation.ranks import sample as sample_of
+from stranse_jax.evaluation.relation_verdicts import relation_verdicts
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
-from stranse_jax.graph.keys import RELATION
+from stranse_jax.graph.keys import RELATION, among
 from stranse_jax.graph.vocabulary import UNKNOWN
 from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.read import read_facts
 from stranse_jax.model import calibration, labels
 from stranse_jax.model import candidates as candidate_sets
+from stranse_jax.model.negatives import read_negatives
 from stranse_jax.model.trained import Trained
 from stranse_jax.progress import log
 from stranse_jax.tiling import groups
@@ -30,13 +35,15 @@ class Assessment:
 
     Attributes:
         metrics: What `metrics.json` holds for one split.
-        ranks: The "raw" and the "filtered" ones.
+        ranks: The "raw" and the "filtered" ones, for every one of `triples`.
+        in_train: For triples that the user gave, which of them are training facts.
     """
 
     metrics: Metrics
     model: Trained
     triples: np.ndarray
     ranks: dict[str, Ranks]
+    in_train: np.ndarray | None = None
 
     def table(self) -> pa.Table:
         """A row for each true triple: its labels, its score, and its rank as head and as tail."""
@@ -47,7 +54,8 @@ class Assessment:
         }
         described = labels.describe(self.model.graph, self.triples)
         scores = self.model.predictor.score_triples(self.triples)
-        return pa.table({**{role: described[role] for role in ROLES}, "score": scores, **ranks})
+        marks = {} if self.in_train is None else {"in_train": self.in_train}
+        return pa.table({**{role: described[role] for role in ROLES}, "score": scores, **ranks, **marks})
 
 
 def assess(
@@ -55,38 +63,119 @@ def assess(
     split: str = "test",
     *,
     triples: Any = None,
+    negatives: Any = None,
     candidates: Any = None,
     types: Any = None,
     sample: int = 0,
-    columns: str | None = None,
-    encoding: str = "utf-8",
+    **reading: Any,
 ) -> Assessment:
-    """Ranks a split, or else the `triples` of a file or table, which then count as known facts too.
+    """Ranks the head and the tail of each true triple of a split, among all entities.
 
-    Each answer is ranked among all entities, or among those that `candidates` and `types` allow. With a
-    `sample` above 0, only that many true triples are ranked, and "sampled_from" says of how many.
+    Args:
+        triples: A file or table to rank in place of a split. Its triples count as known facts too. Those that
+            train has are kept out of the figures, and have their own under "training_facts".
+        negatives: Triples to rank in place of a split, each with its own rivals; see `read_negatives`.
+        candidates, types: Narrow the rivals, as `candidates.choose` describes.
+        sample: If above 0, only that many triples are ranked, and "sampled_from" says of how many.
+        reading: How to read the files: the fields of `ReadOptions`.
     """
     if sample < 0:
         raise UserError(f"sample must be 0 or more, not {sample}")
-    graph = model.graph
-    if triples is None:
-        true, false = _split(graph, split)
-        known = model.known
-    else:
-        true, false = _read(graph, triples, columns, encoding)
-        known = [Answers(np.concatenate([graph.known(), true]), side, len(graph.entities)) for side in Side]
-    allowed = candidate_sets.choose(graph, candidates, types, encoding)
-    every, true = true, sample_of(true, sample)
+    graph, false, encoding = model.graph, NO_TRIPLES, ReadOptions(**reading).encoding
     is_limited = candidates is not None or types is not None
-    ranks = model.predictor.rank(true, known, allowed if is_limited else None)
-    metrics = summarise(ranks, true, graph) | ({"sampled_from": len(every)} if len(true) < len(every) else {})
+    if negatives is not None:
+        if triples is not None or is_limited:
+            raise UserError(
+                "negatives come with their own triples and rivals; give no triples, candidates or types"
+            )
+        true, rivals = read_negatives(graph, negatives)
+    elif triples is not None:
+        true, false = _read(graph, triples, reading)
+    else:
+        true, false = _split(graph, split)
+    is_given = triples is not None or negatives is not None
+    in_train = among(true, graph.train) if is_given else np.zeros(len(true), bool)
+    rows = sample_of(np.arange(len(true)), sample)
+
+    if negatives is not None:
+        ranked = _among_negatives(model, true[rows], [each[rows] for each in rivals])
+    else:
+        known = _known_with(graph, true) if is_given else model.known
+        allowed = candidate_sets.choose(graph, candidates, types, encoding)
+        ranked = _among_entities(model, true[rows], known, allowed if is_limited else None)
+
+    held_out = true[~in_train]
+    metrics = _figures(graph, ranked.only(~in_train[rows]), held_out)
+    if in_train[rows].any():
+        metrics["training_facts"] = group_figures(ranked.only(in_train[rows]).model)
     if is_limited:
-        metrics["answers_outside_candidates"] = _outside(true, allowed)
-    popularity = baselines.popularity_ranks(graph.train, true, known, allowed)
-    metrics["baselines"] = baselines.compare(ranks["filtered"], popularity)
-    if len(false) and model.calibration is not None:
-        metrics["classification"] = _classification(model, every, false)
-    return Assessment(metrics, model, true, ranks)
+        metrics["answers_outside_candidates"] = _outside(ranked.triples, allowed)
+    if len(false) and len(held_out) and model.calibration is not None:
+        metrics["classification"] = _classification(model, held_out, false)
+    return Assessment(metrics, model, ranked.triples, ranked.model, in_train[rows] if is_given else None)
+
+
+class _Ranked(NamedTuple):
+    """Triples with their ranks: by protocol for the model and its embedding, by name for baselines."""
+
+    triples: np.ndarray
+    model: dict[str, Ranks]
+    embedding_alone: dict[str, Ranks]
+    baselines: dict[str, Ranks]
+
+    def only(self, rows: np.ndarray) -> "_Ranked":
+        def some(ranks: dict[str, Ranks]) -> dict[str, Ranks]:
+            return {key: Ranks(x.above[rows], x.tied[rows], x.rivals[rows]) for key, x in ranks.items()}
+
+        return _Ranked(self.triples[rows], *map(some, (self.model, self.embedding_alone, self.baselines)))
+
+
+def _among_entities(
+    model: Trained, triples: np.ndarray, known: list[Answers], candidates: Candidates | None
+) -> _Ranked:
+    graph, is_reranked = model.graph, model.predictor is not model.embedding
+    return _Ranked(
+        triples,
+        model.predictor.rank(triples, known, candidates),
+        model.embedding.rank(triples, known, candidates) if is_reranked else {},
+        baselines.rank(graph.train, triples, known, candidates or everyone(len(graph.entities))),
+    )
+
+
+def _among_negatives(model: Trained, triples: np.ndarray, negatives: list[np.ndarray]) -> _Ranked:
+    """The negatives were chosen to be false, so nothing is filtered: both protocols have the same ranks."""
+
+    def both(predictor: Predictor) -> dict[str, Ranks]:
+        return dict.fromkeys(("raw", "filtered"), rank_among(predictor.score_triples, triples, negatives))
+
+    counts = {"popularity": fixed_negatives.by_popularity, "degree": fixed_negatives.by_degree}
+    train, entities = model.graph.train, len(model.graph.entities)
+    return _Ranked(
+        triples,
+        both(model.predictor),
+        both(model.embedding) if model.predictor is not model.embedding else {},
+        {name: rank_among(count(train, entities), triples, negatives) for name, count in counts.items()},
+    )
+
+
+def _figures(graph: Graph, ranked: _Ranked, held_out: np.ndarray) -> Metrics:
+    """The figures of the ranked triples, which are `held_out` or a sample of them."""
+    if not len(ranked.triples):
+        return {"triples": 0}
+    metrics, filtered = summarise(ranked.model, ranked.triples, graph), ranked.model["filtered"]
+    if len(ranked.triples) < len(held_out):
+        metrics["sampled_from"] = len(held_out)
+    if ranked.embedding_alone:
+        metrics["embedding_alone"] = group_figures(ranked.embedding_alone)
+    metrics["baselines"] = baselines.compare(filtered, **ranked.baselines)
+    verdicts = relation_verdicts(graph.train, held_out, ranked.triples, filtered, ranked.baselines)
+    for relation, verdict in verdicts.items():
+        metrics["by_relation"][graph.relations.labels[relation].as_py()]["suggestions"] = verdict
+    return metrics
+
+
+def _known_with(graph: Graph, triples: np.ndarray) -> list[Answers]:
+    return [Answers(np.concatenate([graph.known(), triples]), side, len(graph.entities)) for side in Side]
 
 
 def _outside(triples: np.ndarray, allowed: Candidates) -> int:
@@ -111,9 +200,9 @@ def _split(graph: Graph, split: str) -> tuple[np.ndarray, np.ndarray]:
     return graph.splits[split], graph.false.get(split, NO_TRIPLES)
 
 
-def _read(graph: Graph, source: Any, columns: str | None, encoding: str) -> tuple[np.ndarray, np.ndarray]:
+def _read(graph: Graph, source: Any, reading: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     """The true triples and the false ones. An unknown label is an error: leaving it out would flatter."""
-    facts = read_facts(source, columns, encoding)
+    facts = read_facts(source, **reading)
     facts.log()
     vocabularies = [labels.vocabulary(graph, column) for column in range(len(ROLES))]
     ids = np.stack([words.ids(facts.table[role]) for words, role in zip(vocabularies, ROLES, strict=True)], 1)

@@ -12,6 +12,7 @@ from stranse_jax.evaluation.ranks import Candidates
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.read import read_queries
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model import labels
@@ -61,14 +62,14 @@ def predict_many(
     include_known: bool = False,
     candidates: Any = None,
     types: Any = None,
-    columns: str | None = None,
-    encoding: str = "utf-8",
+    **reading: Any,
 ) -> list[Answer]:
     """`predict` for a file or table of triples, in each of which one cell is empty or `?`.
 
     Answers carry the number of their `query`, from 1. A query without answers has one row, with a `note`.
     """
-    table = read_queries(queries, columns=columns, encoding=encoding)
+    table = read_queries(queries, **reading)
+    encoding = ReadOptions(**reading).encoding
     ids, notes = labels.resolve(model, table)
     usable = np.flatnonzero(notes == "")
     search = _Search(
@@ -151,7 +152,8 @@ class _Search:
             own = anchors[: 0 if self.model.has_loops[relation] else None]
             asked = anchors[: 0 if self.include_known else None]
             rows, known = self.model.known[side].of(np.full(len(asked), relation), asked)
-            return np.append(rows, np.arange(len(own))), np.append(known, own)
+            false = self.model.known_false[side].of(np.full(len(anchors), relation), anchors)
+            return np.r_[rows, false[0], np.arange(len(own))], np.r_[known, false[1], own]
 
         model, allowed = self.model, self._allowed(relation, side)
         answers, scores = model.predictor.best_answers(relation, side, anchors, allowed, hidden, self.top)
@@ -163,6 +165,7 @@ class _Search:
         allowed = self.model.is_trained["relation"] & (self.model.has_loops | (query[HEAD] != query[TAIL]))
         triples = np.tile(query, (allowed.sum(), 1))
         triples[:, RELATION] = np.flatnonzero(allowed)
+        triples = triples[~self.model.known_false[Side.TAIL].has(triples)]
         if not self.include_known:
             triples = triples[~self.model.known[Side.TAIL].has(triples)]
         return self._best(triples, self.model.predictor.score_triples(triples))

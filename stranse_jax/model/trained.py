@@ -11,8 +11,9 @@ from stranse_jax.description import Builder, Description, in_words, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.predictor import EmbeddingPredictor, Predictor
+from stranse_jax.evidence.weights import PATH_WEIGHT
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.parallel.placement import Placement, on_one_device
@@ -69,7 +70,7 @@ class Trained:
 
     def __repr__(self) -> str:
         sizes = f"{len(self.graph.entities):,} entities and {len(self.graph.relations):,} relations"
-        return f"<model of {sizes}: {in_words(self.description)}>"
+        return f"<model of {sizes}: {self.in_words()}>"
 
     @property
     def scorer(self) -> Scorer:
@@ -80,9 +81,20 @@ class Trained:
         return Fitted.of(self.scorer, self.params, self.graph, self.placement)
 
     @functools.cached_property
+    def embedding(self) -> Predictor:
+        """Ranks, scores and answers by the scorer alone."""
+        return EmbeddingPredictor(self.fitted)
+
+    @functools.cached_property
     def predictor(self) -> Predictor:
         """What every rank, score and answer comes from."""
-        return EmbeddingPredictor(self.fitted)
+        return self.embedding
+
+    def in_words(self) -> str:
+        """The model's name, with whatever else has a part in its scores."""
+        has_paths = float(self.params.get("shared", {}).get(PATH_WEIGHT, 0)) != 0
+        kinds = [kind for kind in self.description.get("evidence", ()) if kind != "paths" or has_paths]
+        return in_words({**self.description, "evidence": kinds})
 
     def entity_vectors(self) -> np.ndarray:
         """A vector for each entity: its parameter `entity`, or else the first that the scorer declares."""
@@ -93,6 +105,13 @@ class Trained:
     def known(self) -> list[Answers]:
         """The true triples of every split, for each `Side`."""
         return [Answers(self.graph.known(), side, len(self.graph.entities)) for side in Side]
+
+    @functools.cached_property
+    def known_false(self) -> list[Answers]:
+        """The triples that the data marks false, and nowhere true, for each `Side`."""
+        false = np.concatenate([NO_TRIPLES, *self.graph.false.values()])
+        false = false[~self.known[Side.TAIL].has(false)]
+        return [Answers(false, side, len(self.graph.entities)) for side in Side]
 
     @functools.cached_property
     def is_trained(self) -> dict[str, np.ndarray]:
