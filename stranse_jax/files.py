@@ -15,6 +15,7 @@ from stranse_jax.errors import UserError
 
 _STORES = {"gs": ("gcs", "gcsfs"), "s3": ("s3", "s3fs")}
 """By scheme, the name that fsspec knows a store by, and the package that reaches it."""
+_OPEN_FILE = r"/(dev|proc/\w+)/fd/\d+"
 
 
 def cache_folder() -> Path:
@@ -46,6 +47,21 @@ def is_remote(path: Path) -> bool:
     return "://" in os.fspath(path)
 
 
+def is_stream(path: Path) -> bool:
+    """Whether the path is a pipe, a device or an open file such as /dev/stdout. Those are only added to."""
+    if is_remote(path) or not path.exists() or path.is_dir():
+        return False
+    return not path.is_file() or bool(re.fullmatch(_OPEN_FILE, _last_link(path)))
+
+
+def _last_link(path: Path) -> str:
+    """Where a chain of links ends, or first reaches an open file."""
+    path = path.absolute()
+    while path.is_symlink() and not re.fullmatch(_OPEN_FILE, os.path.normpath(path)):
+        path = path.parent / path.readlink()
+    return os.path.normpath(path)
+
+
 def remove_folder(path: Path) -> None:
     if is_remote(path):
         cast(Any, path).rmtree(missing_ok=True)
@@ -57,8 +73,8 @@ def remove_folder(path: Path) -> None:
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole."""
     path = as_path(path)
-    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        with path.open("wb") as file:
+    if is_stream(path):
+        with path.open("ab") as file:
             yield file
         return
     if not is_remote(path):
@@ -71,6 +87,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if not is_remote(path):
                 file.flush()
                 os.fsync(file.fileno())
+        if not is_remote(path) and path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)

@@ -187,7 +187,7 @@ def test_only_an_earlier_export_is_replaced(tmp_path, format):
     np.savez(own / "graph.npz", triples=np.zeros(3))
     before = contents(own)
     for path in own, *own.iterdir():
-        with pytest.raises(UserError, match="--out"):
+        with pytest.raises(UserError, match="--out|--overwrite|a folder"):
             model.export(path, format)
     assert contents(own) == before
     model.export(tmp_path / "out", format)
@@ -202,7 +202,7 @@ def test_a_second_export_drops_its_stale_files_and_keeps_the_users(tmp_path):
     assert not list(tmp_path.glob("STransE*"))
     assert (tmp_path / "notes.txt").read_text() == "mine"
     (tmp_path / "train.txt").write_text("a\ta\td\n")
-    with pytest.raises(UserError, match=r"train\.txt is not as an export left it"):
+    with pytest.raises(UserError, match=r"train\.txt exists, and is not known as an unchanged output"):
         build().export(tmp_path, "authors")
 
 

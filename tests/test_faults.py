@@ -83,24 +83,37 @@ def test_a_full_disk_is_an_error_that_loses_nothing(tmp_path, monkeypatch, unbro
 
 
 @pytest.mark.parametrize(
-    ("damage", "count"),
+    "damage",
     [
-        (lambda data: data[: len(data) // 2], 1),
-        (lambda data: data[:600] + bytes([data[600] ^ 1]) + data[601:], 1),
-        (lambda data: b"", 2),
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:600] + bytes([data[600] ^ 1]) + data[601:],
+        lambda data: b"",
     ],
-    ids=["truncated", "one bit", "both emptied"],
+    ids=["truncated", "one bit", "emptied"],
 )
-def test_a_damaged_checkpoint_is_passed_over(tmp_path, log, unbroken, damage, count):
+def test_a_damaged_checkpoint_is_passed_over(tmp_path, log, unbroken, damage):
     with processes.always_due():
         outcome(tmp_path, 2)
     assert len(saved(tmp_path)) == 2
-    for folder in saved(tmp_path)[-count:]:
-        [path] = folder.iterdir()
-        path.write_bytes(damage(path.read_bytes()))
+    [path] = saved(tmp_path)[-1].iterdir()
+    path.write_bytes(damage(path.read_bytes()))
     assert outcome(tmp_path, 2) == unbroken
-    assert log.text.count("is damaged") == count
-    assert ("resuming in epoch 2" in log.text) == (count == 1)
+    assert log.text.count("is damaged") == 1
+    assert "resuming in epoch 2" in log.text
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda path: path.write_bytes(b""), os.remove], ids=["emptied", "deleted"]
+)
+def test_a_run_without_a_readable_checkpoint_is_refused_untouched(tmp_path, damage):
+    outcome(tmp_path, 2)
+    for path in tmp_path.glob("checkpoints/*/*"):
+        damage(path)
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    with pytest.raises(UserError, match="cannot be resumed"):
+        outcome(tmp_path, 3)
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+    assert stranse_jax.load(tmp_path).training["epoch"] == 2
 
 
 def test_a_slow_validation_starts_from_a_checkpoint_and_does_not_hold_sigterm_back(

@@ -1,5 +1,6 @@
 """The run folder: what it holds, resuming, and what is refused."""
 
+import dataclasses
 import json
 import shutil
 
@@ -14,6 +15,7 @@ import stranse_jax
 from stranse_jax import UserError
 from stranse_jax.model.model import Model
 from stranse_jax.run import checkpoints, run
+from stranse_jax.run.without_test import WithoutTest
 
 GRAPH = reference.random_graph()
 PAPER = {"config": "stranse_wn18", "dim": 4, "warm_start": {"epochs": 3}, "rate": 0.05, "validate_every": 2}
@@ -85,7 +87,8 @@ def test_more_epochs_end_where_an_unbroken_run_does(tmp_path):
     assert_same(resumed, stranse_jax.train(GRAPH, epochs=6, **BEST))
     history = json.loads((tmp_path / "history.json").read_text())
     assert resumed.training["epoch"] == max(history, key=lambda record: record.get("valid_mrr", 0))["epoch"]
-    assert resumed.evaluate("valid")["filtered"]["mrr"] == history[resumed.training["epoch"] - 1]["valid_mrr"]
+    blind = dataclasses.replace(resumed, graph=WithoutTest.of(resumed.graph).graph)
+    assert blind.evaluate("valid")["filtered"]["mrr"] == history[resumed.training["epoch"] - 1]["valid_mrr"]
 
 
 @pytest.mark.parametrize("epochs_done", [2, 3])
@@ -182,7 +185,7 @@ def test_another_seed_gives_other_vectors(paper_run):
 
 
 def test_triples_that_the_starting_model_was_trained_on_are_not_held_out(cities, workdir, model, log):
-    later = stranse_jax.train(cities, start_from=workdir, seed=1, dim=16, epochs=0).graph
+    later = stranse_jax.train(cities, start_from=workdir, split_seed=1, dim=16, epochs=0).graph
     held_out = {tuple(row) for split in ("valid", "test") for row in later.splits[split].tolist()}
     assert held_out
     assert not held_out & set(map(tuple, model.graph.train.tolist()))

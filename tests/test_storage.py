@@ -23,7 +23,7 @@ def halved(model):
 
 def test_a_model_comes_back_whole_and_replaces_only_its_own_files(model, saved):
     (saved / "notes.txt").write_text("mine")
-    halved(model).save(saved)
+    halved(model).save(saved, overwrite=True)
     back = stranse_jax.load(saved)
     jax.tree.map(np.testing.assert_array_equal, back.params, halved(model).params)
     assert back.graph.fingerprint() == model.graph.fingerprint()
@@ -41,7 +41,7 @@ def test_a_save_that_is_cut_short_leaves_the_earlier_model(model, saved, monkeyp
 
     monkeypatch.setattr(storage, "write_atomically", full_disk)
     with pytest.raises(OSError, match="No space"):
-        halved(model).save(saved)
+        halved(model).save(saved, overwrite=True)
     jax.tree.map(np.testing.assert_array_equal, stranse_jax.load(saved).params, model.params)
 
 
@@ -70,17 +70,17 @@ def test_a_newer_format_or_no_model_is_an_error(saved, tmp_path):
         stranse_jax.load(tmp_path / "nothing")
 
 
-def test_a_run_of_format_1_opens_and_goes_on(tmp_path):
+def test_a_model_of_format_1_opens_and_its_run_is_refused_untouched(tmp_path):
     run = shutil.copytree(Path(__file__).parent / "format1", tmp_path / "run")
     model, figures = stranse_jax.load(run), json.loads((run / "metrics.json").read_text())["test"]
     assert model.evaluate()["filtered"] == pytest.approx(figures["filtered"])
     assert model.predict("Lyon", "speaks")[0]["relation_name"] == "has the language"
     assert model.score([("Lyon", "speaks", "French")])["probability"].null_count == 0
     config = json.loads((run / "config.json").read_text())
-    stranse_jax.train(run / "split", workdir=run, **{**config, "epochs": 7})
-    history = json.loads((run / "history.json").read_text())
-    assert history[:-1] == json.loads((Path(__file__).parent / "format1" / "history.json").read_text())
-    assert history[-1]["loss"] < history[0]["loss"]
+    before = {path: path.is_file() and path.read_bytes() for path in run.rglob("*")}
+    with pytest.raises(UserError, match=r"cannot be resumed.*format 1"):
+        stranse_jax.train(run / "split", workdir=run, **{**config, "epochs": 7})
+    assert {path: path.is_file() and path.read_bytes() for path in run.rglob("*")} == before
 
 
 def test_a_run_of_format_2_opens_and_goes_on(tmp_path):

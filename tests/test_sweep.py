@@ -15,7 +15,7 @@ from stranse_jax import UserError
 from stranse_jax.config import choices
 from stranse_jax.model.model import Model
 from stranse_jax.run import run
-from stranse_jax.sweeps import sweep, sweep_folder, sweep_space
+from stranse_jax.sweeps import best_config, sweep, sweep_space
 from stranse_jax.sweeps.sweep_space import Range
 
 # One shape for nearly all tests, so that they share their compiled code.
@@ -184,7 +184,7 @@ def test_the_budget_ends_a_trial_and_a_larger_one_takes_it_up(swept, graph, cloc
     assert longer.trials[-1]["valid_mrr"] is None
     whole = swept(grid=grid, budget=100)
     assert [row["rate"] for row in whole.trials if row["state"] == "complete"] == grid["rate"]
-    assert not list((tmp_path / "run" / sweep_folder.RUNS).iterdir())
+    assert not list((tmp_path / "run" / "sweep" / "runs").iterdir())
 
 
 def test_a_budget_that_ends_in_the_warm_start_has_a_winner(swept, graph, clock):
@@ -212,9 +212,11 @@ def test_a_scorer_given_as_a_function_is_found_again(tmp_path, log):
         stranse_jax.get_config(tmp_path / "inner.py").scorer,
         json.loads,
     ]:
-        sweep_folder.write_best(tmp_path, {}, sweep_folder.scorer_source(scorer, None))
+        (tmp_path / "best.py").write_bytes(best_config.text({}, best_config.scorer_source(scorer, None)))
         assert stranse_jax.get_config(tmp_path / "best.py").scorer.__code__ == scorer.__code__
-    sweep_folder.write_best(tmp_path, {}, sweep_folder.scorer_source(lambda dim: None, None))
+    (tmp_path / "best.py").write_bytes(
+        best_config.text({}, best_config.scorer_source(lambda dim: None, None))
+    )
     assert "fill it in" in log.text
     with pytest.raises(UserError, match="DEFINE_THE_SCORER_HERE"):
         stranse_jax.get_config(tmp_path / "best.py")
@@ -280,7 +282,7 @@ def test_data_without_validation_triples_is_refused():
 @pytest.mark.parametrize("name", ["run.json", "best.py"])
 def test_a_folder_with_other_work_is_refused(graph, tmp_path, name):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(UserError, match=f"holds no sweep.*{name}"):
+    with pytest.raises(UserError, match=f"would overwrite its {name}"):
         stranse_jax.sweep(graph, "plain", tmp_path)
     assert (tmp_path / name).read_text() == "mine"
 

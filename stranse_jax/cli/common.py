@@ -1,18 +1,25 @@
 """Flags and ways of printing that several commands share."""
 
+import dataclasses
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from stranse_jax.errors import UserError
+from stranse_jax.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from stranse_jax.model.model import Model
 
-TABLE_FILE = "A file for the table: .tsv, .parquet, .json, or .xlsx for a spreadsheet."
+TABLE_FILE = "A file for the table: .tsv, .csv, .parquet, .json, or .xlsx for a spreadsheet."
+_DEFINE: dict[type, Callable[..., object]] = {
+    bool: flags.DEFINE_bool,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
 
 
 def required(values: flags.FlagValues, name: str) -> str:
@@ -30,18 +37,37 @@ def switch(values: flags.FlagValues, name: str, help: str) -> None:
 
 
 def define_reading(values: flags.FlagValues) -> None:
-    text(values, "columns", "Which column is what: head,tail,relation in the file's order, or header names.")
-    text(values, "encoding", "The encoding of text files.", "utf-8")
+    for option in dataclasses.fields(ReadOptions):
+        define = _DEFINE[option.metadata["kind"]]
+        define(option.name, option.default, option.metadata["help"], flag_values=values)
 
 
 def reading(values: flags.FlagValues) -> dict[str, Any]:
-    return {"columns": values.columns, "encoding": values.encoding}
+    """The options for reading files that have been given."""
+    names = (option.name for option in dataclasses.fields(ReadOptions))
+    return {name: values[name].value for name in names if values[name].present}
 
 
 def define_data(values: flags.FlagValues) -> None:
     text(values, "data", "A data set's name, a folder with train, valid and test files, or a single file.")
     text(values, "names", "A file of labels and their readable names.")
     define_reading(values)
+
+
+def define_overwriting_workdir(values: flags.FlagValues) -> None:
+    switch(
+        values, "overwrite", "Replace files in the workdir that have the names of a run's, but are no run's."
+    )
+
+
+def stated_settings(values: flags.FlagValues, config: Any) -> dict[str, Any]:
+    """The settings that flags have given, with their values in the config."""
+    from stranse_jax.config.recipes import flatten
+
+    flat = flatten(config)
+    return {
+        name: x for name, x in flat.items() if f"config.{name}" in values and values[f"config.{name}"].present
+    }
 
 
 def define_platform(values: flags.FlagValues) -> None:
@@ -54,14 +80,19 @@ def define_model(values: flags.FlagValues) -> None:
     define_platform(values)
 
 
-def open_model(values: flags.FlagValues) -> "Model":
-    workdir = required(values, "workdir")
+def use_platform(values: flags.FlagValues) -> None:
     import jax
 
-    from stranse_jax.model.model import load
     from stranse_jax.parallel import devices
 
     jax.config.update("jax_default_device", devices.choose(values.platform)[0])
+
+
+def open_model(values: flags.FlagValues) -> "Model":
+    workdir = required(values, "workdir")
+    use_platform(values)
+    from stranse_jax.model.model import load
+
     return load(workdir, values.config)
 
 

@@ -4,6 +4,8 @@ from absl import flags
 
 from stranse_jax.cli import common
 
+GUARDS_OUTPUT = True
+
 
 def define(values: flags.FlagValues) -> None:
     common.define_model(values)
@@ -13,4 +15,4 @@ def define(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     out = common.required(values, "out")
-    common.open_model(values).export(out, values.format)
+    common.open_model(values).export(out, values.format, overwrite=values.overwrite)

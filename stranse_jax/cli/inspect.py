@@ -1,13 +1,24 @@
 """Show what a graph holds, and whether its test triples leak from train."""
 
+from collections.abc import Callable
+
 from absl import flags
 
 from stranse_jax.cli import common
+from stranse_jax.configs import default
+
+_SPLIT: dict[str, Callable[..., object]] = {
+    "split_seed": flags.DEFINE_integer,
+    "valid_share": flags.DEFINE_float,
+    "test_share": flags.DEFINE_float,
+}
 
 
 def define(values: flags.FlagValues) -> None:
     common.define_data(values)
-    flags.DEFINE_integer("seed", 0, "Decides the split of a single file.", lower_bound=0, flag_values=values)
+    for name, kind in _SPLIT.items():
+        kind(f"config.{name}", default.get_config()[name], default.HELP[name], flag_values=values)
+    flags.DEFINE_alias("seed", "config.split_seed", flag_values=values)
     common.switch(values, "json", "Print JSON.")
 
 
@@ -16,7 +27,8 @@ def main(values: flags.FlagValues) -> None:
     from stranse_jax.graph.load import load_graph
 
     data = common.required(values, "data")
-    found = inspect_graph(load_graph(data, names=values.names, seed=values.seed, **common.reading(values)))
+    split = {name.removeprefix("split_"): values[f"config.{name}"].value for name in _SPLIT}
+    found = inspect_graph(load_graph(data, names=values.names, **split, **common.reading(values)))
     if values.json:
         common.print_json(found)
     else:

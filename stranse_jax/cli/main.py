@@ -9,7 +9,7 @@ from types import ModuleType
 
 from absl import flags
 
-from stranse_jax.cli import process
+from stranse_jax.cli import outputs, process
 from stranse_jax.errors import UserError
 
 COMMANDS = ("train", "sweep", "evaluate", "predict", "neighbours", "score", "export", "report", "inspect")
@@ -54,6 +54,7 @@ def _dispatch(arguments: list[str]) -> None:
         raise UserError(f"unknown command {name!r}; the commands are {', '.join(COMMANDS)}")
     command, values = _command(name), flags.FlagValues()
     command.define(values)
+    outputs.define(values)
     if _HELP.intersection(rest):
         print(
             f"stranse {name}: {command.__doc__}\n{_flag_help(values)}",
@@ -67,7 +68,8 @@ def _dispatch(arguments: list[str]) -> None:
         raise UserError(
             f"unexpected argument {stray[0]!r}; flags look like --name=value, in quotes if it has spaces"
         )
-    command.main(values)
+    with outputs.guarded(name, command, values):
+        command.main(values)
 
 
 def _command(name: str) -> ModuleType:

@@ -4,6 +4,8 @@ from absl import flags
 
 from stranse_jax.cli import common
 
+GUARDS_OUTPUT = True
+
 
 def define(values: flags.FlagValues) -> None:
     common.define_model(values)
@@ -11,7 +13,8 @@ def define(values: flags.FlagValues) -> None:
 
 
 def main(values: flags.FlagValues) -> None:
-    model = common.open_model(values)
-    from stranse_jax.report.page import write_page
+    workdir = common.required(values, "workdir")
+    common.use_platform(values)
+    from stranse_jax.report.page import write_report
 
-    print(write_page(model, values.workdir, values.out))
+    print(write_report(workdir, values.out, values.config, overwrite=values.overwrite))

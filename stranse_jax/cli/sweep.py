@@ -4,10 +4,15 @@ from pathlib import Path
 
 from absl import flags
 
+from stranse_jax import run_files
 from stranse_jax.cli import common, process, settings
 from stranse_jax.config import recipes
 
 define_given, epilogue = settings.define_given, settings.epilogue
+_OPTIONS = (
+    *("grid", "search", "select", "budget", "trials", "seeds", "prune"),
+    *("platform", "devices", "names", "overwrite"),
+)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -27,6 +32,7 @@ def define(values: flags.FlagValues) -> None:
     prune = "Give up trials that are worse than the median. By default, a search does and a grid does not."
     flags.DEFINE_bool("prune", None, prune, flag_values=values)
     settings.define(values)
+    common.define_overwriting_workdir(values)
 
 
 def main(values: flags.FlagValues) -> None:
@@ -35,22 +41,12 @@ def main(values: flags.FlagValues) -> None:
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
     import optuna
 
-    from stranse_jax.config import checks
-    from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
-    from stranse_jax.sweeps import sweep, sweep_folder
+    from stranse_jax.sweeps import sweep
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    checks.check_values(config)
-    graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
-    flat = recipes.flatten(config)
-    given = {
-        name: x for name, x in flat.items() if f"config.{name}" in values and values[f"config.{name}"].present
-    }
-    own = ("grid", "search", "select", "budget", "trials", "seeds", "prune", "platform", "devices")
-    found = sweep.sweep(
-        graph, values.config, workdir, **{name: getattr(values, name) for name in own}, **given
-    )
+    options = {name: getattr(values, name) for name in _OPTIONS} | common.stated_settings(values, config)
+    found = sweep.sweep(data, values.config, workdir, **common.reading(values), **options)
 
     winner, figure = next(row for row in found.trials if row["winner"]), f"valid_{found.select}"
     spread = f" (sd {winner['sd']:.2g} over {winner['seeds']} seeds)" if winner["seeds"] > 1 else ""
@@ -61,6 +57,6 @@ def main(values: flags.FlagValues) -> None:
     for name, value in recipes.flatten(found.config).items():
         if name in winner:
             print(f"  --config.{name}={value}")
-    best, table = (Path(workdir, name) for name in (sweep_folder.BEST, sweep_folder.TABLE))
+    best, table = (Path(workdir, name) for name in (run_files.BEST_CONFIG, run_files.TRIALS))
     print(f"Its config is {best}, and all trials are in {table}.\n")
     print(summary(*list(found.model.training["metrics"].items())[-1]))

@@ -7,6 +7,7 @@ from stranse_jax.cli import cluster, common, process, settings
 from stranse_jax.config import recipes
 
 define_given, epilogue = settings.define_given, settings.epilogue
+_OPTIONS = ("platform", "devices", "shard", "memory", "sample", "overwrite")
 
 
 def define(values: flags.FlagValues) -> None:
@@ -18,6 +19,7 @@ def define(values: flags.FlagValues) -> None:
         "Triples of a split that the final figures rank. 0 is all. By default, all unless the graph is huge."
     )
     flags.DEFINE_integer("sample", None, about, flag_values=values)
+    common.define_overwriting_workdir(values)
     cluster.define(values)
     common.switch(
         values, "print_config", "Print the config as JSON, and stop. With --data, nothing is left open."
@@ -44,17 +46,19 @@ def main(values: flags.FlagValues) -> None:
 
 def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str) -> None:
     from stranse_jax.config import choices
-    from stranse_jax.graph.load import load_graph
     from stranse_jax.model.verdict import summary
     from stranse_jax.parallel import hosts
     from stranse_jax.run import run
+    from stranse_jax.run.data import load_for_run
 
-    graph = load_graph(data, names=values.names, seed=config.seed, **common.reading(values))
+    reading = {"names": values.names, **common.reading(values)}
     if values.print_config:
-        common.print_json(recipes.as_json(choices.resolve(config, run.prepared(graph, config))))
+        common.print_json(
+            recipes.as_json(choices.resolve(config, load_for_run(data, config, **reading).graph))
+        )
         return
-    options = {name: getattr(values, name) for name in ("platform", "devices", "shard", "memory", "sample")}
-    metrics = run.train(graph, config, workdir, **options).training["metrics"]
+    options = {name: getattr(values, name) for name in _OPTIONS} | common.stated_settings(values, config)
+    metrics = run.train(data, values.config, workdir, **reading, **options).training["metrics"]
     if hosts.index():
         return
     if metrics:

@@ -5,38 +5,41 @@ from pathlib import Path
 
 from stranse_jax.description import in_words
 from stranse_jax.errors import UserError
-from stranse_jax.files import replacing
+from stranse_jax.files import is_stream, replacing
 from stranse_jax.model.trained import Trained
+from stranse_jax.overwriting import Output, guarded
 from stranse_jax.progress import log
 
 _WHOLE = ("npz", "parquet")
 
 
-def export(model: Trained, path: str | os.PathLike[str], format: str = "npz") -> None:
-    """Writes the model's labels and parameters. Only an earlier export is ever replaced.
+def export(
+    model: Trained, path: str | os.PathLike[str], format: str = "npz", *, overwrite: bool = False
+) -> None:
+    """Writes the model's labels and parameters.
 
     Args:
         path: A file for "npz", "parquet" and "word2vec"; a folder for "projector" and "authors".
+        overwrite: Replace what is there even if it is no earlier export, or has changed since.
     """
     # Every query imports this module, and needs none of these.
-    from stranse_jax.io.formats import arrays, authors, destination, projector, word2vec
+    from stranse_jax.io.formats import arrays, authors, checksums, projector, trained_facts, word2vec
 
-    files = {
-        "npz": (arrays.write_npz, arrays.is_npz_export),
-        "parquet": (arrays.write_parquet, arrays.is_parquet_export),
-        "word2vec": (word2vec.write, word2vec.is_export),
-    }
+    files = {"npz": arrays.write_npz, "parquet": arrays.write_parquet, "word2vec": word2vec.write}
     folders = {"projector": projector.files, "authors": authors.files}
     path = Path(path).expanduser()
     if format in ("word2vec", "projector") and not model.scorer.has_vectors:
         raise UserError(f"{model.description['name']} has no vectors for {format}; use --format=npz")
     if format in files:
-        write, is_export = files[format]
-        destination.check_file(path, is_export)
-        with replacing(path) as file:
-            write(model, file)
+        companions = [word2vec.companion(path)] if format == "word2vec" and not is_stream(path) else []
+        outputs = [Output(each, f"export --format={format}", overwrite) for each in (path, *companions)]
+        with guarded(*outputs), replacing(path) as file:
+            files[format](model, file)
+            for companion in companions:
+                with replacing(companion) as facts:
+                    facts.writelines(trained_facts.pieces(model.graph, "train"))
     elif format in folders:
-        destination.write_folder(path, folders[format](model))
+        checksums.write_folder(path, folders[format](model), overwrite)
     else:
         raise UserError(f"the format must be one of {', '.join([*files, *folders])}, not {format!r}")
     if model.description.get("reciprocal") or model.description.get("evidence"):

@@ -24,12 +24,12 @@ from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.trained import Calibration, Trained
+from stranse_jax.overwriting import Output, guarded
+from stranse_jax.run_files import MODEL, MODEL_ARRAYS, is_run
+from stranse_jax.run_files import MODEL_INDEX as INDEX
 from stranse_jax.scorers.base import Params
 
 FORMAT = 2
-INDEX = "model.json"
-RUN_MODEL = "model"
-"""Where a run folder keeps its model."""
 
 _DIGITS = 16
 _PROBES = 32
@@ -37,9 +37,20 @@ _BYTES_AT_ONCE = 1 << 26
 Loaded = TypeVar("Loaded", bound=Trained)
 
 
-def save(model: Trained, folder: str | os.PathLike[str]) -> None:
-    """Writes the model, with its labels and known facts, into a folder."""
-    folder, graph = as_path(folder), model.graph
+def save(model: Trained, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Writes the model, with its labels and known facts, into a folder.
+
+    Args:
+        overwrite: Replace a model there even if `save` did not write it, or it has changed since. A run's
+            model is never replaced.
+    """
+    with guarded(Output(as_path(folder) / INDEX, "Model.save", overwrite)):
+        write(model, as_path(folder))
+
+
+def write(model: Trained, folder: Path) -> None:
+    """Writes a model in place of any that the folder holds, as a run does in its own folder."""
+    graph = model.graph
     groups: dict[str, Any] = {**model.params, "true": graph.splits, "false": graph.false}
     pieces = _safetensors(
         {f"{group}/{name}": x for group, items in groups.items() for name, x in items.items()}
@@ -62,16 +73,21 @@ def save(model: Trained, folder: str | os.PathLike[str]) -> None:
         for piece in pieces:
             file.write(piece)
     write_atomically(folder / INDEX, json.dumps(index, ensure_ascii=False).encode())
-    for path in folder.glob(_arrays_name("?" * _DIGITS)):
+    for path in folder.glob(MODEL_ARRAYS):
         if path.name != _arrays_name(checksum):
             path.unlink()
 
 
 def find(folder: str | os.PathLike[str]) -> Path | None:
     """The model's own folder, given that or a run folder."""
-    return next(
-        (path for path in (as_path(folder), as_path(folder) / RUN_MODEL) if (path / INDEX).is_file()), None
-    )
+    folder = as_path(folder)
+    places = [folder / MODEL] if is_run(folder) else [folder, folder / MODEL]
+    return next((path for path in places if (path / INDEX).is_file()), None)
+
+
+def files_of(folder: str | os.PathLike[str]) -> list[Path]:
+    """The files of the model that `find` finds, if any."""
+    return [found / INDEX, *found.glob(MODEL_ARRAYS)] if (found := find(folder)) else []
 
 
 class Saved(NamedTuple):

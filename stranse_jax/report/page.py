@@ -6,32 +6,41 @@ from typing import Any
 
 import jinja2
 
+from stranse_jax import run_files
 from stranse_jax.config.recipes import flatten
 from stranse_jax.configs.default import HELP
 from stranse_jax.description import in_words
 from stranse_jax.evaluation.metrics import HITS
 from stranse_jax.files import as_path, write_atomically
+from stranse_jax.model import storage
 from stranse_jax.model.calibration import LEAST_EXAMPLES
 from stranse_jax.model.model import Model, load
 from stranse_jax.model.verdict import verdict
+from stranse_jax.overwriting import Output, guarded
 from stranse_jax.report import charts, entity_map, examples, quality
-from stranse_jax.run import folder
-
-PAGE = "report.html"
 
 
 def write_report(
-    workdir: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, config: Any = None
+    workdir: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    config: Any = None,
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Writes one self-contained HTML page about a run or a saved model, and returns its path.
 
-    By default, that is `report.html` in the folder. `config` is that of `load`.
+    Args:
+        out: By default, `report.html` in the folder.
+        config: That of `load`.
+        overwrite: Replace a file there even if it is no earlier report, or has changed since.
     """
-    return write_page(load(workdir, config), workdir, out)
+    path = as_path(out or as_path(workdir) / run_files.REPORT)
+    with guarded(Output(path, "report", overwrite, [config, *storage.files_of(workdir)])):
+        write_atomically(path, _render(load(workdir, config), as_path(workdir)).encode(errors="replace"))
+    return path
 
 
-def write_page(model: Model, workdir: str | os.PathLike[str], out: str | os.PathLike[str] | None) -> Path:
-    """`write_report` for a folder whose model is already open."""
+def _render(model: Model, workdir: Path) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -41,16 +50,13 @@ def write_page(model: Model, workdir: str | os.PathLike[str], out: str | os.Path
     )
     environment.filters.update(count="{:,}".format, share="{:.1%}".format, fraction="{:.3f}".format)
     environment.globals.update(HELP=HELP, HITS=HITS, LEAST_EXAMPLES=LEAST_EXAMPLES, MAP_SIZE=entity_map.SIZE)
-    page = environment.get_template("page.html").render(_contents(model, as_path(workdir)))
-    path = as_path(out or as_path(workdir) / PAGE)
-    write_atomically(path, page.encode(errors="replace"))
-    return path
+    return environment.get_template("page.html").render(_contents(model, workdir))
 
 
 def _contents(model: Model, workdir: Path) -> dict[str, Any]:
     history, by_split, config = (
-        folder.read_json(workdir / name) if (workdir / name).is_file() else None
-        for name in (folder.HISTORY, folder.METRICS, folder.CONFIG)
+        run_files.read_json(workdir / name) if (workdir / name).is_file() else None
+        for name in (run_files.HISTORY, run_files.METRICS, run_files.CONFIG)
     )
     split = next((split for split in ("test", "valid") if len(model.graph.splits[split])), None)
     metrics = (by_split or {}).get(split)

@@ -1,5 +1,6 @@
 """When a run saves where it stands, and which checkpoint it goes on from."""
 
+import contextlib
 import dataclasses
 import zipfile
 from collections.abc import Callable
@@ -53,7 +54,41 @@ class Position:
 
 
 def exist(folder: Path) -> bool:
-    return any(shards.is_complete(folder / str(number)) for number in _numbers(folder))
+    """Whether a checkpoint has ever been finished there, even if it can no longer be read."""
+    return not all(shards.is_cut_short(folder / str(number)) for number in _numbers(folder))
+
+
+def latest_intact(folder: Path) -> Path | None:
+    """The latest checkpoint whose files are all there and undamaged. It reads them whole."""
+    for number in _numbers(folder):
+        with contextlib.suppress(*_DAMAGE):
+            if shards.is_complete(path := folder / str(number)):
+                shards.verify(path)
+                return path
+    return None
+
+
+def unreadable(folder: Path) -> UserError:
+    return UserError(
+        f"{folder.parent} cannot be resumed: its checkpoints are missing, damaged or of format 1. "
+        "A model that it has saved still opens; to train, use another --workdir"
+    )
+
+
+def drop_test_labels(folder: Path, narrow: Callable[[str, str, np.ndarray], np.ndarray]) -> None:
+    """Follows a checkpoint of format 2 with a copy that has no rows for the labels that only test has.
+
+    Args:
+        narrow: Takes a parameter's kind and name, and a table of its values or of the optimiser's state.
+    """
+
+    def change(name: str, table: np.ndarray) -> np.ndarray:
+        # The names are best/KIND/NAME, state/params/KIND/NAME and state/optimizer/KIND/.../NAME.
+        parts = name.split("/")
+        return narrow(parts[1 if parts[0] == "best" else 2], parts[-1], table)
+
+    if (latest := latest_intact(folder)) and shards.has_test_labels(latest):
+        shards.rewrite(latest, folder / str(_numbers(folder)[0] + 1), change)
 
 
 class Checkpoints:
@@ -66,7 +101,7 @@ class Checkpoints:
         self._saved: tuple[int, Progress] | None = None
 
     def restore(self, blank: Blank) -> Position | None:
-        """The latest position that every process can read, if any."""
+        """The latest position that every process can read, or None for a run that has not saved one yet."""
         numbers = [int(x) for x in hosts.texts(" ".join(map(str, _numbers(self._folder)[:64])))[0].split()]
         self._next = max(numbers, default=0) + 1
         for number in numbers:
@@ -76,6 +111,9 @@ class Checkpoints:
                 position.state = position.state.placed(self._placement)
                 self._good, self._saved = number, (position.stage, position.progress)
                 return position
+        with hosts.together():
+            if hosts.index() == 0 and exist(self._folder):
+                raise unreadable(self._folder)
         return None
 
     def is_due(self) -> bool:

@@ -1,12 +1,14 @@
-"""The run folder: what it holds, and whether a command may carry on in it."""
+"""The run folder: whether a run may use it, and the records that it keeps there."""
 
 import contextlib
+import dataclasses
+import hashlib
 import importlib.metadata
-import json
+import io
 import platform
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +16,72 @@ import numpy as np
 import pyarrow as pa
 from ml_collections import ConfigDict
 
-from stranse_jax import files
-from stranse_jax.config.recipes import OPTIONS, as_json, flatten, get_config
+from stranse_jax import files, overwriting, run_files
+from stranse_jax.config.recipes import as_json
 from stranse_jax.errors import UserError
 from stranse_jax.files import write_json
 from stranse_jax.graph.arrow import coded
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.io.header_synonyms import ROLES, TRUE
-from stranse_jax.io.output import write_table
-from stranse_jax.model import labels
-from stranse_jax.model.storage import RUN_MODEL
+from stranse_jax.io.output import write_tsv
+from stranse_jax.model import storage
 from stranse_jax.parallel import hosts
+from stranse_jax.progress import log
 from stranse_jax.run import locks
+from stranse_jax.run_files import CHECKPOINTS, CONFIG, EVENTS, MODEL, NAMES, REPORT, RUN, SPLIT, read_json
 
-FORMAT = 2
-RUN, CONFIG, METRICS, HISTORY = "run.json", "config.json", "metrics.json", "history.json"
-CHECKPOINTS, EVENTS, SPLIT = "checkpoints", "events", "split"
-_OWN = (CONFIG, METRICS, HISTORY, CHECKPOINTS, EVENTS, SPLIT, RUN_MODEL)
-_LIBRARIES = ("stranse_jax", "jax", "jaxlib", "numpy", "optax", "flax", "chex", "orbax-checkpoint", "pyarrow")
+FORMAT = 3
+_LIBRARIES = ("stranse_jax", "jax", "jaxlib", "numpy", "optax", "flax", "chex", "pyarrow")
+_VOCABULARIES = ("entities", "relations")
 _ADVICE = "use another --workdir"
+
+
+def check_free(workdir: Path, patterns: Collection[str], overwrite: bool, inputs: Collection[Any]) -> None:
+    """Refuses a folder in which a run or a sweep that begins there would replace or hide something.
+
+    Args:
+        patterns: Those of the files that it would write.
+        inputs: The files and folders that it reads.
+    """
+    if re.match(r"\w\w+:/[^/]", str(workdir)):  # `pathlib` has made this of an address.
+        raise UserError(
+            f"{workdir}: only `train` can write to an object store, and takes its address as text"
+        )
+    if run_files.is_sweep(workdir):
+        raise UserError(f"{workdir} holds a sweep that has not ended; {_ADVICE}")
+    place = workdir if files.is_remote(workdir) else workdir.resolve()
+    if (run := run_files.owner(place / run_files.MODEL_INDEX)) and run != place:
+        raise UserError(f"{workdir} is part of the run in {run}; {_ADVICE}")
+    for name in CHECKPOINTS, EVENTS, SPLIT, MODEL:
+        if (workdir / name).is_file():
+            raise UserError(f"{workdir / name} is a file, and a run needs a folder of that name; {_ADVICE}")
+    is_run = run_files.is_run(workdir)  # It has failed before its first checkpoint, and has nothing to lose.
+    for path in own_files(workdir, [*patterns, run_files.MODEL_INDEX]):
+        overwriting.refuse_input(path, inputs)
+        name = "/".join(path.parts[len(workdir.parts) :])
+        if is_run and run_files.owner(path):
+            continue
+        # What stands in these two folders would be taken for the run's own, and deleted in time.
+        if (
+            not (can_replace := not name.startswith((f"{CHECKPOINTS}/", f"{run_files.SWEEP}/")))
+            or not overwrite
+        ):
+            raise UserError(
+                f"{workdir} is no run folder, and a run would overwrite its {name}; {_ADVICE}"
+                + (", or add --overwrite" if can_replace else "")
+            )
+
+
+def own_files(workdir: Path, patterns: Iterable[str]) -> list[Path]:
+    """Whatever is in the folder that matches one of these patterns of `run_files`."""
+    return [path for pattern in patterns for path in sorted(workdir.glob(pattern))]
+
+
+def clear(workdir: Path) -> None:
+    """Removes what `check_free` has allowed a new run to replace, so that none of it passes for the run's."""
+    for path in own_files(workdir, [*run_files.OF_RUN, *run_files.OF_MODEL]):
+        if path.is_file():
+            path.unlink()
 
 
 @contextlib.contextmanager
@@ -41,20 +90,10 @@ def locked(workdir: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with hosts.together():
             if hosts.index() == 0:
-                _check_free(workdir)
                 stack.enter_context(locks.holding(workdir))
         if hosts.count() > 1:
             _check_shared(workdir)
         yield
-
-
-def _check_free(workdir: Path) -> None:
-    if re.match(r"\w\w+:/[^/]", str(workdir)):  # `pathlib` has made this of an address.
-        raise UserError(
-            f"{workdir}: only `train` can write to an object store, and takes its address as text"
-        )
-    if not (workdir / RUN).exists() and (taken := [name for name in _OWN if (workdir / name).exists()]):
-        raise UserError(f"{workdir} is no run folder, and a run would overwrite its {taken[0]}; {_ADVICE}")
 
 
 def _check_shared(workdir: Path) -> None:
@@ -70,60 +109,81 @@ def _check_shared(workdir: Path) -> None:
                 raise UserError(f"{workdir} is not process 0's folder; use a shared disk or an object store")
 
 
-def resumed(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str]) -> ConfigDict:
-    """The config, completed from the folder's run, from which it may differ by more epochs."""
-    run = read_json(workdir / RUN)
-    if run["format"] > FORMAT:
-        raise UserError(f"{workdir} has format {run['format']}, which needs a newer stranse_jax")
-    # A run of format 1 lacks the settings that add something to the plain recipe.
-    saved = flatten(get_config("plain", read_json(workdir / CONFIG))) | {"scorer": config.scorer}
-    asked = flatten(config) | ({"model": config.scorer.__name__} if config.scorer else {})
-    asked = {name: x for name, x in asked.items() if x is not None and (x or "batch." not in name)}
-    asked = {name: x for name, x in saved.items() if not name.startswith(OPTIONS)} | asked
-    saved["epochs"] = max(saved["epochs"], asked["epochs"])
-    if changed := [
-        f"config.{name}={saved.get(name)}, not {asked.get(name)}"
-        for name in asked | saved
-        if (asked.get(name) or None) != (saved.get(name) or None)
-    ]:
-        raise UserError(f"{workdir} holds a run with {'; '.join(changed)}. Only epochs may grow; {_ADVICE}")
-    if changed := [part for part, digest in fingerprint.items() if run["data"][part] != digest]:
-        raise UserError(
-            f"{workdir} holds a run on other data: there are changes in {', '.join(changed)}; {_ADVICE}"
-        )
-    return get_config(settings=asked)
-
-
-def record(workdir: Path, config: ConfigDict, fingerprint: Mapping[str, str], devices: str) -> None:
-    """Writes down what this run is."""
-    if (workdir / RUN).exists() and read_json(workdir / RUN)["data"] != fingerprint:
-        files.remove_folder(workdir / SPLIT)
+def record(workdir: Path, config: ConfigDict, graph: Graph, devices: str) -> None:
+    """Writes down what this run is: its data, its config, its split and its names."""
     versions = {"python": platform.python_version(), **{name: _version(name) for name in _LIBRARIES}}
-    write_json(
-        workdir / RUN, {"format": FORMAT, "data": fingerprint, "devices": devices, "versions": versions}
-    )
+    about = {"format": FORMAT, "data": graph.fingerprint(), "devices": devices, "versions": versions}
+    write_json(workdir / RUN, about)
     write_json(workdir / CONFIG, as_json(config))
-
-
-def write_split(workdir: Path, graph: Graph) -> None:
-    """The splits as a data folder, for other programs and later runs. Those that `record` has left stay."""
     for split in SPLITS:
-        if (workdir / SPLIT / f"{split}.tsv").exists():
-            continue
-        true = graph.splits[split]
-        triples = np.concatenate([true, graph.false[split]]) if split in graph.false else true
-        columns = [coded(labels.vocabulary(graph, place).labels, ids) for place, ids in enumerate(triples.T)]
-        table = pa.table(columns, ROLES)
-        if split in graph.false:
-            table = table.append_column(TRUE, pa.array(np.where(np.arange(len(triples)) < len(true), 1, -1)))
-        write_table(table, workdir / SPLIT / f"{split}.tsv")
+        _write_split(workdir / SPLIT / f"{split}.tsv", _split_table(graph, split))
+    names = {kind: getattr(graph, kind).names for kind in _VOCABULARIES}
+    if names := {kind: {"names": x.to_pylist()} for kind, x in names.items() if x is not None}:
+        write_json(workdir / NAMES, names)
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is damaged ({error})") from error
+def with_saved_names(graph: Graph, runs: Iterable[Path]) -> Graph:
+    """A resumed run's graph, with the names that it had before wherever it is given none now."""
+    for run in runs:
+        if (run / NAMES).is_file():
+            saved = read_json(run / NAMES)
+        else:  # Format 2 has them only in the model.
+            saved = storage.read_index(run) if storage.find(run) else {}
+        for kind in _VOCABULARIES:
+            vocabulary, names = getattr(graph, kind), saved.get(kind, {}).get("names")
+            if vocabulary.names is None and names:
+                named = dataclasses.replace(vocabulary, names=pa.array(names, pa.large_string()))
+                graph = dataclasses.replace(graph, **{kind: named})
+    return graph
+
+
+@contextlib.contextmanager
+def replacing_model(workdir: Path) -> Iterator[None]:
+    """Around the writing of a run's model. The figures and the report of an earlier one do not outlast it."""
+    index = workdir / MODEL / run_files.MODEL_INDEX
+    (workdir / run_files.METRICS).unlink(missing_ok=True)
+    before = overwriting.checksum(index) if index.is_file() else None
+    yield
+    if before and (workdir / REPORT).is_file() and before != overwriting.checksum(index):
+        if overwriting.Output(workdir / REPORT, "report").is_own():
+            (workdir / REPORT).unlink()
+            log.info(
+                "removed %s, which showed the earlier model; `stranse report` writes it", workdir / REPORT
+            )
+        else:
+            log.warning("%s is left as it is, and is older than the model", workdir / REPORT)
+
+
+def _split_table(graph: Graph, split: str) -> pa.Table:
+    true = graph.splits[split]
+    triples = np.concatenate([true, graph.false[split]]) if split in graph.false else true
+    vocabularies = graph.entities, graph.relations, graph.entities
+    table = pa.table([coded(x.labels, ids) for x, ids in zip(vocabularies, triples.T, strict=True)], ROLES)
+    if split in graph.false:
+        table = table.append_column(TRUE, pa.array(np.where(np.arange(len(triples)) < len(true), 1, -1)))
+    return table
+
+
+def _write_split(path: Path, table: pa.Table) -> None:
+    """A file that is already there is compared with the table, and written again if it differs."""
+    if path.exists():
+        write_tsv(table, expected := _Digest())  # type: ignore[arg-type]
+        if overwriting.checksum(path) == expected.sha256.hexdigest():
+            return
+        log.warning("%s is damaged or changed, so it is written again", path)
+    with files.replacing(path) as file:
+        write_tsv(table, file)
+
+
+class _Digest(io.RawIOBase):
+    """A file that keeps only the checksum of what is written to it."""
+
+    def __init__(self) -> None:
+        self.sha256 = hashlib.sha256()
+
+    def write(self, data: Any) -> int:
+        self.sha256.update(data)
+        return len(data)
 
 
 def _version(name: str) -> str | None:

@@ -17,8 +17,8 @@ import filelock
 from stranse_jax import files
 from stranse_jax.errors import UserError
 from stranse_jax.progress import log
+from stranse_jax.run_files import LOCK
 
-LOCK = ".lock"
 _RENEWAL_SECONDS = 5.0
 _RENEWALS_TO_LAPSE = 6
 _leases: dict[str, str] = {}

@@ -7,7 +7,7 @@ when it is whole, so a checkpoint needs no other mark of being complete.
 import io
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ from stranse_jax.scorers.base import Params
 from stranse_jax.training.state import State
 
 _NOTES = "notes.json"
-_ORBAX = "_CHECKPOINT_METADATA"
-"""What marks a checkpoint of format 1."""
+_MARK = b"without test"
+"""The comment of an archive whose ids leave out the labels that only test has. Format 2 has none."""
 _BYTES_AT_ONCE = 1 << 26
 
 
@@ -30,12 +30,25 @@ def write(
     folder: Path, notes: dict[str, Any], state: State, best: Params | None, placement: Placement
 ) -> None:
     """This process's rows of the tables that are shared out. Process 0 writes the rest."""
-    with (
-        files.replacing(folder / _name(hosts.index(), hosts.count())) as file,
-        zipfile.ZipFile(file, "w") as archive,
-    ):
-        archive.writestr(_NOTES, json.dumps(notes if hosts.index() == 0 else None))
-        for name, first, rows in _own_rows(state, best, placement):
+    path = folder / _name(hosts.index(), hosts.count())
+    _write(path, notes if hosts.index() == 0 else None, _local_rows(state, best, placement))
+
+
+def rewrite(source: Path, target: Path, change: Callable[[str, np.ndarray], np.ndarray]) -> None:
+    """Copies a checkpoint as that of one process, with `change(name, table)` in place of each table."""
+    runs: dict[str, dict[int, np.ndarray]] = {}
+    for path in _files(source):
+        for name, start, rows in _stored_rows(path):
+            runs.setdefault(name, {})[start] = rows
+    tables = ((name, np.concatenate([x for _, x in sorted(runs.pop(name).items())])) for name in list(runs))
+    _write(target / _name(0, 1), read_notes(source), ((name, 0, change(name, x)) for name, x in tables))
+
+
+def _write(path: Path, notes: Any, runs: Iterable[tuple[str, int, np.ndarray]]) -> None:
+    with files.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.comment = _MARK
+        archive.writestr(_NOTES, json.dumps(notes))
+        for name, first, rows in runs:
             at_once = max(_BYTES_AT_ONCE // max(rows[:1].nbytes, 1), 1)
             for start in range(0, len(rows), at_once):
                 with archive.open(f"{name}@{first + start}.npy", "w", force_zip64=True) as member:
@@ -43,12 +56,30 @@ def write(
 
 
 def is_complete(folder: Path) -> bool:
-    return bool(_files(folder)) or (folder / _ORBAX).exists()
+    return bool(_files(folder))
+
+
+def is_cut_short(folder: Path) -> bool:
+    """Whether the folder has only what a kill leaves of a checkpoint that is being written."""
+    names = (path.name.removeprefix(".") for path in folder.iterdir())
+    return not is_complete(folder) and all(name.startswith("process-") for name in names)
+
+
+def verify(folder: Path) -> None:
+    """Reads every file to its end, and raises an error where one does not match its CRC."""
+    for path in _files(folder):
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(f"{member} does not match its CRC")
+
+
+def has_test_labels(folder: Path) -> bool:
+    """Whether the tables have rows for the labels that only test has, as those of format 2 do."""
+    with _files(folder)[0].open("rb") as file, zipfile.ZipFile(file) as archive:
+        return archive.comment != _MARK
 
 
 def read_notes(folder: Path) -> dict[str, Any]:
-    if (folder / _ORBAX).exists():
-        return json.loads((folder / "notes" / "metadata").read_bytes())
     with _files(folder)[0].open("rb") as file, zipfile.ZipFile(file) as archive:
         return json.loads(archive.read(_NOTES))
 
@@ -56,10 +87,6 @@ def read_notes(folder: Path) -> dict[str, Any]:
 def read_arrays(folder: Path, shapes: Any) -> Any:
     """Whole arrays on the host, in a tree like `shapes`."""
     arrays = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), shapes)
-    if (folder / _ORBAX).exists():
-        import orbax.checkpoint as ocp
-
-        return ocp.StandardCheckpointer().restore((folder / "arrays").resolve(), arrays)
     tables = {name: np.atleast_1d(array) for name, array in _named(arrays).items()}
     missing = {name: table.size for name, table in tables.items()}
     for path in _files(folder):
@@ -71,7 +98,7 @@ def read_arrays(folder: Path, shapes: Any) -> Any:
     return arrays
 
 
-def _own_rows(
+def _local_rows(
     state: State, best: Params | None, placement: Placement
 ) -> Iterator[tuple[str, int, np.ndarray]]:
     """Runs of rows, each with its table's name and its first id."""

@@ -12,11 +12,12 @@ from stranse_jax.errors import UserError
 from stranse_jax.evidence import weights
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import among, distinct
+from stranse_jax.graph.relabel import label_ids
 from stranse_jax.io.formats import authors, word2vec, word_means
 from stranse_jax.io.formats.escaping import as_spelt_in
 from stranse_jax.model import storage
 from stranse_jax.progress import log
+from stranse_jax.run.without_test import WithoutTest
 from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.scorers.comparisons import distance
 from stranse_jax.training.loop import Stage
@@ -52,16 +53,33 @@ def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Param
     params = stages[0].fresh(graph)
     if "inverse" in found.tables and "inverse" not in params:
         log.warning("%s has reciprocal relations, which this model lacks, so they are left out", found.path)
-    for kind in found.tables.keys() & params.keys():
-        for name in found.tables[kind].keys() & params[kind].keys():
-            table = found.tables[kind][name]
-            if kind == "shared":
-                params[kind][name] = jax.numpy.array(table)
-                continue
-            own = "entity" if kind == "entity" else "relation"
-            ids = np.flatnonzero(found.rows[own] >= 0)
-            rows = jax.vmap(first.params[own][name].project)(table[found.rows[own][ids]])
-            params[kind][name] = params[kind][name].at[ids].set(rows)
+    for name in found.tables.get("shared", {}).keys() & params.get("shared", {}).keys():
+        params["shared"][name] = jax.numpy.array(found.tables["shared"][name])
+    return _with_rows(params, found, first)
+
+
+def with_hidden_rows(params: Params, source: str, scorer: Scorer, seen: WithoutTest) -> Params:
+    """A widened model's parameters, with the source's rows for the labels that training has not seen."""
+    if not (source and seen.hides_labels and Path(source).expanduser().exists()):
+        return params
+    found = _read(Path(source).expanduser(), scorer, seen.whole)
+    for kind, ids in ("entity", seen.entities), ("relation", seen.relations):
+        if kind in found.rows:
+            found.rows[kind][ids] = -1
+    return _with_rows(params, found, scorer)
+
+
+def _with_rows(params: Params, source: _Source, scorer: Scorer) -> Params:
+    """The parameters with the source's rows where a label matches, within the scorer's constraints."""
+    params = {kind: dict(tables) for kind, tables in params.items()}
+    for kind in (source.tables.keys() & params.keys()) - {"shared"}:
+        group = "entity" if kind == "entity" else "relation"
+        ids = np.flatnonzero(source.rows[group] >= 0)
+        for name in source.tables[kind].keys() & params[kind].keys():
+            rows = jax.vmap(scorer.params[group][name].project)(
+                source.tables[kind][name][source.rows[group][ids]]
+            )
+            params[kind][name] = jax.numpy.asarray(params[kind][name]).at[ids].set(rows)
     return params
 
 
@@ -78,28 +96,6 @@ def settings_of(source: str) -> dict[str, Any]:
         "constrained": model.get("constrained", True),
         "reciprocal": model.get("reciprocal", False),
     }
-
-
-def without_leaks(source: str, graph: Graph) -> Graph:
-    """The graph, with any held-out triple that an earlier model was trained on moved to train."""
-    if not source or not storage.find(path := Path(source).expanduser()):
-        return graph
-    old = storage.read(path).graph
-    entities = positions(old.entities.labels, graph.entities.labels)
-    relations = positions(old.relations.labels, graph.relations.labels)
-    learnt = np.stack(
-        [ids[column] for ids, column in zip((entities, relations, entities), old.train.T, strict=True)], 1
-    )
-    learnt, splits = learnt[(learnt >= 0).all(axis=1)], dict(graph.splits)
-    for split in "valid", "test":
-        if (leaks := among(splits[split], learnt)).any():
-            log.warning(
-                "%s was trained on %d of the %d %s triples, so those move to train",
-                *(path, leaks.sum(), len(leaks), split),
-            )
-            splits["train"] = distinct(np.concatenate([splits["train"], splits[split][leaks]]))
-            splits[split] = splits[split][~leaks]
-    return dataclasses.replace(graph, splits=splits)
 
 
 def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
@@ -123,7 +119,7 @@ def _from_model(path: Path, graph: Graph) -> _Source:
         ("entity", old.entities, graph.entities, old.trained_entities()),
         ("relation", old.relations, graph.relations, old.trained_relations()),
     ):
-        found = positions(ours.labels, theirs.labels)
+        found = label_ids(ours.labels, theirs)
         rows[kind] = np.where(is_trained[found], found, -1)
     tables = {
         kind: {name: np.asarray(x) for name, x in arrays.items() if not weights.is_used([name])}

@@ -6,6 +6,7 @@ import functools
 import math
 import os
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
@@ -13,18 +14,22 @@ from typing import Any, NamedTuple
 import jax
 from ml_collections import ConfigDict
 
+from stranse_jax import run_files
 from stranse_jax.config import checks, choices
 from stranse_jax.config.recipes import Recipe, as_json, flatten, get_config
 from stranse_jax.errors import UserError
-from stranse_jax.graph.load import load_graph
+from stranse_jax.graph.graph import Graph
 from stranse_jax.model import storage
 from stranse_jax.model.model import Model, load
 from stranse_jax.progress import log
-from stranse_jax.run import folder, run
-from stranse_jax.sweeps import sweep_folder, sweep_space
+from stranse_jax.run import run
+from stranse_jax.run.data import load_for_run, separate_reading
+from stranse_jax.run.folder import locked
+from stranse_jax.run.same_run import Request, saved_config
+from stranse_jax.sweeps import best_config, folder, sweep_space, table
+from stranse_jax.sweeps.study import Study
 from stranse_jax.sweeps.sweep_space import Given, Point, Space
-from stranse_jax.sweeps.sweep_study import Study
-from stranse_jax.sweeps.sweep_trial import COMPLETE, CUT, REFUSED, Runner, Trial
+from stranse_jax.sweeps.trial import COMPLETE, CUT, REFUSED, Runner, Trial
 
 _TRIALS, _SECONDS = 20, 300.0
 
@@ -59,9 +64,8 @@ def sweep(
     prune: bool | None = None,
     platform: str | None = None,
     devices: int | None = None,
-    columns: str | None = None,
-    encoding: str = "utf-8",
     names: Any = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Swept:
     """Chooses settings on validation, as `stranse sweep` does. Arguments not listed are those of `train`.
@@ -75,52 +79,94 @@ def sweep(
         trials: The most trials. With neither limit, a search ends after 20 trials or 300 seconds.
         seeds: A trial's figure is the mean over this many runs, on the same split.
         prune: Give up trials that are worse than the median. By default, a search does and a grid does not.
+        overwrite: As in `train`. On resuming, replace `best.py` and `trials.tsv` even if edited.
     """
     _check(workdir, grid, search, select, budget, trials, seeds)
-    recipe, config, fixed = config, get_config(config, settings), flatten(settings)
-    checks.check_values(config)
+    reading, settings = separate_reading(settings)
+    recipe, request, fixed = config, Request.of(config, settings), flatten(settings)
+    checks.check_values(request.config)
     is_grid, given = grid is not None, search if grid is None else grid
-    space = None if given is None else sweep_space.read(given, config, fixed, is_grid)
+    space = None if given is None else sweep_space.read(given, request.config, fixed, is_grid)
     is_paper = is_grid and "paper" in (grid if isinstance(grid, list | tuple) else [grid])
     select = select or ("mr" if is_paper else "mrr")
     if not is_grid and budget is None and trials is None:
         budget, trials = _SECONDS, _TRIALS
-    graph = run.prepared(
-        load_graph(data, columns=columns, encoding=encoding, names=names, seed=config.seed), config
-    )
-    if not len(graph.splits["valid"]):
-        cause = "config.train_on_all holds none out" if config.train_on_all else "this data has none"
-        raise UserError(f"a sweep chooses by validation triples, and {cause}")
-    base = choices.resolve(config, graph)
-    if is_paper and (base.loss, base.optimizer) != ("margin", "sgd"):
-        log.warning("the paper's grid is meant for the margin loss under SGD, as in --config=stranse_wn18")
-    space = sweep_space.around(base, graph, fixed) if space is None else space
-    own = {name: flatten(base).get(name) for name in space}
-    planned = (
-        sweep_space.by_shape(space, config, graph) if is_grid else [own] * sweep_space.contains(space, own)
-    )
-    prune_from = base.epochs // 4 if (not is_grid if prune is None else prune) else None
 
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if workdir is None else workdir)
-        runner = Runner(path / sweep_folder.RUNS, graph, seeds, base.validate_on, platform, devices)
+        saved = folder.SavedSweep.read(path) if run_files.is_sweep(path) else None
+        if saved is None:
+            folder.check_free(path, overwrite, [data, names, recipe, request.config.start_from])
+        base = saved.run.config(request) if saved else request.config
+        seen = load_for_run(data, base, saved and saved.run, folder.runs(path), names=names, **reading)
+        if not len(seen.graph.splits["valid"]):
+            cause = "config.train_on_all holds none out" if base.train_on_all else "this data has none"
+            raise UserError(f"a sweep chooses by validation triples, and {cause}")
+        base = choices.resolve(base, seen.graph)
+        if is_paper and (base.loss, base.optimizer) != ("margin", "sgd"):
+            log.warning(
+                "the paper's grid is meant for the margin loss under SGD, as in --config=stranse_wn18"
+            )
+        config = base if space is None else _resolving_to(base, request.config, seen.graph)
+        space = _default_space(base, seen.graph, fixed, saved) if space is None else space
+
+        runner = Runner(path / folder.RUNS, seen, seeds, base.validate_on, platform, devices)
         stack.enter_context(jax.default_device(runner.devices_for(base)[0]))
-        stack.enter_context(folder.locked(path))
-        terms = _terms(base, space, "grid" if is_grid else "search") | {"select": select, "seeds": seeds}
-        source = sweep_folder.scorer_source(config.scorer, None if "scorer" in fixed else recipe)
-        source = sweep_folder.begin(path, terms, graph.fingerprint(), source)
-        if config.scorer and (path / folder.METRICS).exists():
+        terms = _terms(space, "grid" if is_grid else "search") | {"select": select, "seeds": seeds}
+        if saved:
+            saved.run.refuse_changes({x: (saved.terms.get(x), terms.get(x)) for x in terms | saved.terms})
+        stack.enter_context(locked(path))
+        if saved is None:
+            source = best_config.scorer_source(config.scorer, None if "scorer" in fixed else recipe)
+            folder.begin(path, base, terms, seen.whole.fingerprint(), source)
+        else:  # The recipe may now be best.py itself.
+            source = saved.scorer
+        if config.scorer and (path / run_files.METRICS).exists():
             load(path, config.scorer)  # It refuses a function that has changed.
-        study = Study(path / sweep_folder.JOURNAL, space, planned, select, config.seed, prune_from)
+        first = {name: flatten(base).get(name) for name in space}
+        planned = [first] if sweep_space.contains(space, first) else []
+        planned = sweep_space.by_shape(space, config, seen.graph) if is_grid else planned
+        prune_from = base.epochs // 4 if (not is_grid if prune is None else prune) else None
+        study = Study(path / folder.JOURNAL, space, planned, select, base.seed, prune_from)
+        folder.check_unchanged(path, study.trials, select, source, overwrite)
         log.info("sweeping %s", _shown(space) or "nothing but the config itself")
-        session = _Session(path, study, runner, base if given is None else config, select)
+        session = _Session(path, study, runner, config, select)
         try:
             session.explore(budget or math.inf, trials, endless=not is_grid)
             return session.conclude(source)
         except UserError:
             if not study.winner():
-                sweep_folder.abandon(path)
+                folder.abandon(path)
             raise
+
+
+def _resolving_to(base: ConfigDict, config: ConfigDict, graph: Graph) -> ConfigDict:
+    """The config, with each setting fixed that it would now resolve otherwise than a saved sweep's `base`.
+
+    The others stay open, and so follow each trial's own settings.
+    """
+    wanted = flatten(as_json(base))
+    given = flatten(as_json(config))
+    config = get_config(config, {x: wanted[x] for x in wanted if given.get(x) and given[x] != wanted[x]})
+    for _ in wanted:  # Fixing one setting may move others.
+        try:
+            found = flatten(as_json(choices.resolve(config, graph)))
+        except UserError:  # What the call leaves out does not go with the rest.
+            return base
+        if not (moved := {name: value for name, value in wanted.items() if found.get(name) != value}):
+            return config
+        config = get_config(config, moved)
+    return base
+
+
+def _default_space(
+    base: ConfigDict, graph: Graph, fixed: Collection[str], saved: folder.SavedSweep | None
+) -> Space:
+    """The space around the config, or that of the search that is resumed."""
+    if saved is None:
+        return sweep_space.around(base, graph, fixed)
+    searched = {x.removeprefix("search "): y for x, y in saved.terms.items() if x.startswith("search ")}
+    return sweep_space.read(searched, base, fixed, is_grid=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,7 +193,7 @@ class _Session:
             (asked, point), number = found, len(study.trials) + 1
             log.info("trial %d: %s", number, _shown({name: [x] for name, x in point.items()}))
             try:
-                config = self._settled(point)
+                config = self._resolve(point)
             except UserError as error:
                 trial = Trial(point, REFUSED, note=str(error))
             else:
@@ -172,31 +218,30 @@ class _Session:
             raise UserError(f"no trial left a model; the first said: {self.study.trials[0].note}")
         if winner.state == CUT:
             log.warning("the winner is a trial that the budget cut short; a larger --budget goes on")
-        config = get_config(winner.config, {"scorer": self.config.scorer})
-        sweep_folder.write_best(path, winner.config, scorer_source)
-        if sweep_folder.holds(path, winner.config):
-            model, metrics = load(path, config.scorer), folder.read_json(path / folder.METRICS)
+        config = get_config(saved_config(winner.config), {"scorer": self.config.scorer})
+        folder.write(path / run_files.BEST_CONFIG, best_config.text(winner.config, scorer_source))
+        if folder.holds(path, winner.config):
+            model, metrics = load(path, config.scorer), run_files.read_json(path / run_files.METRICS)
             model = dataclasses.replace(model, training={**model.training, "metrics": metrics})
         else:
             if not storage.find(self.runner.folder(winner.config)):
                 self.runner.fit(config)
-            sweep_folder.promote(self.runner.folder(winner.config), path)
-            model = run.assessed(path, load(path, config.scorer))
-        return Swept(model, config, self._tidy(with_winner=False), self.select)
+            folder.promote(self.runner.folder(winner.config), path)
+            model = run.evaluate_and_record(path, load(path, config.scorer))
+        self._tidy(with_winner=False)
+        return Swept(model, config, table.rows(self.study.trials, self.select), self.select)
 
-    def _settled(self, point: Point) -> ConfigDict:
-        return choices.resolve(get_config(self.config, point), self.runner.graph)
+    def _resolve(self, point: Point) -> ConfigDict:
+        return choices.resolve(get_config(self.config, point), self.runner.seen.graph)
 
-    def _tidy(self, with_winner: bool) -> list[dict[str, Any]]:
+    def _tidy(self, with_winner: bool) -> None:
         """Writes the table, and deletes all runs but the winner's and those that a larger budget resumes."""
         winner, last = self.study.winner(), self.study.trials[-1]
         kept = [winner.config] if with_winner and winner and winner.config else []
         if last.state == CUT:
-            kept += map(as_json, self.runner.repeats(self._settled(last.point)))
-        sweep_folder.keep_only(self.path, [self.runner.folder(settings) for settings in kept])
-        rows = sweep_folder.rows(self.study.trials, winner, self.select)
-        sweep_folder.write_rows(self.path, rows)
-        return rows
+            kept += map(as_json, self.runner.repeats(self._resolve(last.point)))
+        folder.keep_only(self.path, [self.runner.folder(settings) for settings in kept])
+        folder.write(self.path / run_files.TRIALS, table.text(self.study.trials, self.select))
 
 
 def _check(workdir: Any, grid: Any, search: Any, select: Any, budget: Any, trials: Any, seeds: Any) -> None:
@@ -204,8 +249,8 @@ def _check(workdir: Any, grid: Any, search: Any, select: Any, budget: Any, trial
         raise UserError(f"a sweep needs a local folder, not {workdir}")
     if grid is not None and search is not None:
         raise UserError("give a grid or a search, not both")
-    if select not in (None, *sweep_folder.FIGURES):
-        raise UserError(f"select must be one of {', '.join(sweep_folder.FIGURES)}, not {select!r}")
+    if select not in (None, *table.FIGURES):
+        raise UserError(f"select must be one of {', '.join(table.FIGURES)}, not {select!r}")
     if budget is not None and not (isinstance(budget, int | float) and budget > 0):
         raise UserError(f"budget must be a number of seconds above 0, not {budget!r}")
     for name, count in ("trials", 1 if trials is None else trials), ("seeds", seeds):
@@ -213,11 +258,8 @@ def _check(workdir: Any, grid: Any, search: Any, select: Any, budget: Any, trial
             raise UserError(f"{name} must be a whole number above 0, not {count!r}")
 
 
-def _terms(base: ConfigDict, space: Space, kind: str) -> dict[str, Any]:
-    return {
-        **{f"config.{name}": value for name, value in flatten(as_json(base)).items()},
-        **{f"{kind} {name}": sweep_space.in_words(values, exact=True) for name, values in space.items()},
-    }
+def _terms(space: Space, kind: str) -> dict[str, Any]:
+    return {f"{kind} {name}": sweep_space.in_words(values, exact=True) for name, values in space.items()}
 
 
 def _shown(space: Space) -> str:

@@ -1,8 +1,6 @@
 """The formats that hold every parameter in one binary file: npz and Parquet."""
 
 import json
-import zipfile
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
+from stranse_jax.io.formats.exportable import Exportable
 from stranse_jax.io.formats.naming import exported_names, exported_options
 from stranse_jax.io.formats.vector_text import lists
-from stranse_jax.model.trained import Trained
 
 _MARK = b"stranse_jax"
 _SMALL_TEXT = 1 << 26  # characters, of four bytes each
 _MOST_PADDING = 20
 
 
-def write_npz(model: Trained, file: BinaryIO) -> None:
+def write_npz(model: Exportable, file: BinaryIO) -> None:
     """The scorer's description and options, each parameter, and the labels, as arrays that need no pickle."""
     arrays: dict[str, Any] = {**exported_options(model), "description": json.dumps(model.description)}
     arrays |= _tables(model, *model.params)
@@ -31,12 +29,7 @@ def write_npz(model: Trained, file: BinaryIO) -> None:
     np.savez(file, **arrays)
 
 
-def is_npz_export(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        return {"entity_labels.npy", "entity_trained.npy"} <= set(archive.namelist())
-
-
-def write_parquet(model: Trained, file: BinaryIO) -> None:
+def write_parquet(model: Exportable, file: BinaryIO) -> None:
     """A row for each entity, for each relation, and for what is shared. Other kinds' parameters are null."""
     import pyarrow.parquet
 
@@ -52,13 +45,7 @@ def write_parquet(model: Trained, file: BinaryIO) -> None:
     pyarrow.parquet.write_table(table.replace_schema_metadata({_MARK: json.dumps(model.description)}), file)
 
 
-def is_parquet_export(path: Path) -> bool:
-    import pyarrow.parquet
-
-    return _MARK in (pyarrow.parquet.read_schema(path).metadata or {})
-
-
-def _tables(model: Trained, *kinds: str) -> dict[str, np.ndarray]:
+def _tables(model: Exportable, *kinds: str) -> dict[str, np.ndarray]:
     """The parameters of these kinds, under their exported names."""
     names = exported_names(model)
     return {new: np.asarray(model.params[kind][old]) for (kind, old), new in names.items() if kind in kinds}

@@ -12,21 +12,22 @@ from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import Column, positions, take, to_numpy
 from stranse_jax.graph.graph import SPLITS
 from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.io.formats import trained_facts
 from stranse_jax.io.formats.escaping import escape
+from stranse_jax.io.formats.exportable import Exportable
 from stranse_jax.io.formats.vector_text import NumberFile, first_lines, lines, number_lines
 from stranse_jax.io.lists import filled_columns
 from stranse_jax.io.table import read_cells
-from stranse_jax.model.trained import Trained
 from stranse_jax.scorers import models
 from stranse_jax.scorers.comparisons import distance
 
-OUTPUT, INIT = ".entity2vec", "entity2vec.init"
+OUTPUT, INIT, TRAIN = ".entity2vec", "entity2vec.init", "train.txt"
 _VECTORS = {"entity": "entity", "relation": "translation"}
 _MATRICES = {"head_matrix": "W1", "tail_matrix": "W2"}
 _MOST_LABEL_BYTES = 999  # A longer label overruns the program's buffer.
 
 
-def files(model: Trained) -> dict[str, Iterable[bytes]]:
+def files(model: Exportable) -> dict[str, Iterable[bytes]]:
     """All that the program reads, and what it would write for this model."""
     prefix, graph = _prefix(model), model.graph
     entities, relations = _escaped(graph.entities), _escaped(graph.relations)
@@ -36,15 +37,14 @@ def files(model: Trained) -> dict[str, Iterable[bytes]]:
         contents[f"{kind}2id.txt"] = [lines([labels, pa.array(np.arange(len(labels)))])]
         contents[f"{kind}2vec.init"] = contents[f"{prefix}.{kind}2vec"] = list(number_lines(vectors))
     for split in SPLITS:
-        columns = map(take, (entities, relations, entities), graph.splits[split].T)
-        contents[f"{split}.txt"] = [lines(list(columns))]
+        contents[f"{split}.txt"] = trained_facts.pieces(graph, split)
     for name in _MATRICES.keys() & model.params["relation"]:
         matrices = np.asarray(model.params["relation"][name]).mT
         contents[f"{prefix}.{_MATRICES[name]}"] = number_lines(matrices.reshape(-1, matrices.shape[-1]))
     return contents
 
 
-def _prefix(model: Trained) -> str:
+def _prefix(model: Exportable) -> str:
     """The program's way of naming a model, its size and its norm. It has two models."""
     own = model.description["name"]
     builder = None if model.description.get("custom") else models.MODELS[own]

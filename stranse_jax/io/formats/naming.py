@@ -4,7 +4,7 @@ import collections
 from collections.abc import Collection
 from typing import Any
 
-from stranse_jax.model.trained import Trained
+from stranse_jax.io.formats.exportable import Exportable
 
 _RESERVED = {
     *(f"{kind}_{part}" for kind in ("entity", "relation") for part in ("labels", "names", "trained")),
@@ -13,7 +13,7 @@ _RESERVED = {
 }
 
 
-def exported_options(model: Trained) -> dict[str, Any]:
+def exported_options(model: Exportable) -> dict[str, Any]:
     """The scorer's options. One whose name is taken has `option_` before it."""
     options = model.description["options"]
     renamed: dict[str, Any] = {}
@@ -22,7 +22,7 @@ def exported_options(model: Trained) -> dict[str, Any]:
     return renamed
 
 
-def exported_names(model: Trained) -> dict[tuple[str, str], str]:
+def exported_names(model: Exportable) -> dict[tuple[str, str], str]:
     """For each parameter's kind and name: that name, or `inverse_<name>` for an inverse relation's.
 
     Where that is taken, or two kinds have it, the kind goes before it until it is free.

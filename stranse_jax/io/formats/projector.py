@@ -9,12 +9,12 @@ import pyarrow as pa
 from stranse_jax.evidence import weights
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.io.formats.escaping import escape
+from stranse_jax.io.formats.exportable import Exportable
 from stranse_jax.io.formats.naming import exported_names
 from stranse_jax.io.formats.vector_text import lines, number_lines
-from stranse_jax.model.trained import Trained
 
 
-def files(model: Trained) -> dict[str, Iterable[bytes]]:
+def files(model: Exportable) -> dict[str, Iterable[bytes]]:
     """An embedding for each vector that the scorer learns, with the labels of its rows."""
     contents: dict[str, Iterable[bytes]] = {}
     for words in model.graph.entities, model.graph.relations:

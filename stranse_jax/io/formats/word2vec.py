@@ -14,15 +14,15 @@ import pyarrow.compute as pc
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import to_numpy
 from stranse_jax.io.formats.escaping import escape
+from stranse_jax.io.formats.exportable import Exportable
 from stranse_jax.io.formats.vector_text import NumberFile, first_lines, number_lines
 from stranse_jax.io.table import stem_and_suffix
-from stranse_jax.model.trained import Trained
 
 _COUNT_LINE = re.compile(r"([0-9]+) ([0-9]+) *")
 _TEXT_ONLY = "word2vec's binary format is not read; convert it with gensim's save_word2vec_format"
 
 
-def write(model: Trained, file: BinaryIO) -> None:
+def write(model: Exportable, file: BinaryIO) -> None:
     """The entities' vectors."""
     labels = model.graph.entities.labels
     vectors = model.entity_vectors()
@@ -30,9 +30,9 @@ def write(model: Trained, file: BinaryIO) -> None:
     file.writelines(number_lines(vectors, " ", escape(labels)))
 
 
-def is_export(path: Path) -> bool:
-    """The format has no place for a mark, so this holds for any word2vec text."""
-    return open_vectors(path).skip > 0
+def companion(path: Path) -> Path:
+    """The file with the facts that exported vectors were trained on. Gzipping them keeps the link."""
+    return path.with_name(f"{path.name.removesuffix('.gz')}.trained_on.tsv")
 
 
 def open_vectors(path: Path) -> NumberFile:

@@ -13,7 +13,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.run.trainer import Record
 from stranse_jax.sweeps import sweep_space
 from stranse_jax.sweeps.sweep_space import Point, Range, Space
-from stranse_jax.sweeps.sweep_trial import COMPLETE, CUT, Trial
+from stranse_jax.sweeps.trial import COMPLETE, CUT, Trial, best_of
 
 _RANDOM_TRIALS = 5
 _TRIALS_BEFORE_PRUNING = 3
@@ -53,13 +53,7 @@ class Study:
         return [trial for trial in self.trials if trial.state != CUT]
 
     def winner(self) -> Trial | None:
-        """The best trial that has a model. Among equals, the first that is complete."""
-        sign = 1 if self._select == "mr" else -1
-        return min(
-            (trial for trial in self.trials if trial.figures),
-            key=lambda trial: (sign * trial.mean(self._select), trial.state != COMPLETE),
-            default=None,
-        )
+        return best_of(self.trials, self._select)
 
     def ask(self) -> tuple[optuna.Trial, Point] | None:
         """A point that has not been finished, if there is one. Those that were begun come first."""

@@ -5,22 +5,24 @@ import hashlib
 import json
 import shutil
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from ml_collections import ConfigDict
 
+from stranse_jax import files, run_files
 from stranse_jax.config import stages
 from stranse_jax.config.recipes import as_json, get_config
-from stranse_jax.errors import UserError
-from stranse_jax.graph.graph import Graph
+from stranse_jax.errors import Diverged
 from stranse_jax.model.model import Model
 from stranse_jax.parallel import devices
-from stranse_jax.run import folder, run
+from stranse_jax.run import checkpoints, folder, run
+from stranse_jax.run.same_run import saved_config
 from stranse_jax.run.trainer import Record
 from stranse_jax.run.validation import Validation
+from stranse_jax.run.without_test import WithoutTest
 
 COMPLETE, PRUNED, DIVERGED, REFUSED, CUT = "complete", "pruned", "diverged", "refused", "cut"
 
@@ -31,7 +33,7 @@ class Trial:
 
     Attributes:
         state: A trial that is `CUT` ran out of time, and is taken up again under a larger budget.
-        config: If the trial left a model, the settled config that gives it.
+        config: If the trial left a model, the config that gives it, with nothing open.
         figures: That model's filtered validation figures, and those under each further seed.
         epoch: The last that was trained, of the stage that the trial was in.
     """
@@ -48,6 +50,16 @@ class Trial:
         return statistics.fmean(each[figure] for each in self.figures)
 
 
+def best_of(trials: Sequence[Trial], select: str) -> Trial | None:
+    """The trial with a model that does best by that figure. Among equals, the first that is complete."""
+    sign = 1 if select == "mr" else -1
+    return min(
+        (trial for trial in trials if trial.figures),
+        key=lambda trial: (sign * trial.mean(select), trial.state != COMPLETE),
+        default=None,
+    )
+
+
 class _GivenUp(Exception):
     """Has the trial's state, and the record of its last epoch."""
 
@@ -61,28 +73,35 @@ class Runner:
     """
 
     root: Path
-    graph: Graph
+    seen: WithoutTest
     seeds: int
     validate_on: int
     platform: str | None
     devices: int | None
 
     def folder(self, settings: dict[str, Any]) -> Path:
-        return self.root / hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+        """Where the run with these settings is kept, even if it began before some of today's existed."""
+        wanted = as_json(saved_config(settings))
+        for path in sorted(self.root.glob(f"*/{run_files.CONFIG}")):
+            if as_json(saved_config(run_files.read_json(path))) == wanted:
+                return path.parent
+        return self.root / hashlib.sha256(json.dumps(wanted, sort_keys=True).encode()).hexdigest()[:16]
 
     def devices_for(self, config: ConfigDict) -> list[jax.Device]:
         return devices.choose(
-            self.platform, self.devices, stages.plan(config, self.graph)[-1].cpu_devices(self.graph)
+            self.platform, self.devices, stages.plan(config, self.seen.graph)[-1].cpu_devices(self.seen.graph)
         )
 
     def repeats(self, config: ConfigDict) -> list[ConfigDict]:
         return [get_config(config, {"seed": config.seed + more}) for more in range(self.seeds)]
 
     def fit(self, config: ConfigDict, listen: Callable[[Record], None] = lambda record: None) -> Model:
-        """It goes on from any checkpoint of the same config."""
+        """The config's model on the graph without test. It goes on from any checkpoint that is intact."""
         path, chosen = self.folder(as_json(config)), self.devices_for(config)
+        if not checkpoints.latest_intact(path / run_files.CHECKPOINTS):
+            files.remove_folder(path / run_files.CHECKPOINTS)
         with folder.locked(path), jax.default_device(chosen[0]):
-            return run.fit(path, config, self.graph, chosen, listen)
+            return run.fit(path, config, self.seen, chosen, listen).without_test
 
     def attempt(
         self,
@@ -92,7 +111,7 @@ class Runner:
         is_late: Callable[[], bool],
         needs_model: bool,
     ) -> Trial:
-        """Trains a settled config.
+        """Trains a config that has nothing open.
 
         Args:
             is_hopeless: Is asked after each validation under the first seed.
@@ -123,9 +142,7 @@ class Runner:
                     trial.config, trial.figures = None, []
                 elif not trial.figures:
                     self._shorten(trial, config, record)
-        except UserError as error:
-            if "not finite" not in str(error):
-                raise
+        except Diverged as error:
             return Trial(point, DIVERGED, epoch=trial.epoch, note=str(error))
         return trial
 
@@ -137,10 +154,9 @@ class Runner:
         shorter = get_config(config, end)
         source, target = self.folder(as_json(config)), self.folder(as_json(shorter))
         shutil.rmtree(target, ignore_errors=True)
-        shutil.copytree(source, target)
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns(run_files.CONFIG))
         trial.config, trial.figures = as_json(shorter), [self._judge(shorter, self.fit(shorter))]
 
     def _judge(self, config: ConfigDict, model: Model) -> dict[str, float]:
         with jax.default_device(self.devices_for(config)[0]):
-            scorer = stages.last_scorer(config, self.graph)
-            return Validation(scorer, self.graph, self.validate_on).figures(model.params)
+            return Validation(model.scorer, model.graph, self.validate_on).figures(model.params)

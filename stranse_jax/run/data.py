@@ -1,0 +1,47 @@
+"""From the data that a run or a sweep is given to the graph that it trains on."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from stranse_jax.graph.graph import Graph
+from stranse_jax.graph.load import load_graph
+from stranse_jax.io.options import ReadOptions
+from stranse_jax.run import folder
+from stranse_jax.run.leaks import without_leaks
+from stranse_jax.run.same_run import SavedRun
+from stranse_jax.run.without_test import WithoutTest
+
+
+def separate_reading(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords that say how to read files, and the others."""
+    names = {field.name for field in dataclasses.fields(ReadOptions)}
+    reading = {name: value for name, value in keywords.items() if name in names}
+    return reading, {name: value for name, value in keywords.items() if name not in names}
+
+
+def load_for_run(
+    data: Any, config: ConfigDict, saved: SavedRun | None = None, runs: Sequence[Path] = (), **reading: Any
+) -> WithoutTest:
+    """Reads the data, and splits it as the config says. A saved run keeps its own split, labels and names.
+
+    Args:
+        saved: The run or sweep that is resumed, whose run folders are `runs`.
+        reading: The names and the options for `load_graph`.
+    """
+    shares = {"valid_share": config.valid_share, "test_share": config.test_share}
+    graph = load_graph(data, seed=config.split_seed, **shares, **reading)
+    if saved is None:
+        return WithoutTest.of(_apply_split_policy(config, config.drop_old_facts, graph))
+    graph = saved.graph(graph, config, functools.partial(_apply_split_policy, config, True), runs)
+    return WithoutTest.of(folder.with_saved_names(graph, runs))
+
+
+def _apply_split_policy(config: ConfigDict, drop_old_facts: bool, graph: Graph) -> Graph:
+    """Moves into train all triples, if the config says so, and else those that its starting vectors know."""
+    graph = graph.merged() if config.train_on_all else graph
+    return without_leaks(config.start_from, graph, drop_old_facts=drop_old_facts)
