@@ -12,7 +12,18 @@ from absl import flags
 from stranse_jax.cli import outputs, process
 from stranse_jax.errors import UserError
 
-COMMANDS = ("train", "sweep", "evaluate", "predict", "neighbours", "score", "export", "report", "inspect")
+COMMANDS = (
+    "train",
+    "sweep",
+    "evaluate",
+    "compare",
+    "predict",
+    "neighbours",
+    "score",
+    "export",
+    "report",
+    "inspect",
+)
 _HELP = {"-h", "--help", "-help", "--helpfull"}
 
 

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from stranse_jax.description import in_words
 from stranse_jax.errors import UserError
 from stranse_jax.files import is_stream, replacing
 from stranse_jax.model.trained import Trained
@@ -48,7 +47,7 @@ def export(
         )
         log.warning(
             "the model is %s, so the vectors alone do not give its scores; %s",
-            in_words(model.description),
+            model.in_words(),
             rest,
         )
     if untrained := int((~model.is_trained["entity"]).sum()):

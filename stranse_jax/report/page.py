@@ -9,7 +9,6 @@ import jinja2
 from stranse_jax import run_files
 from stranse_jax.config.recipes import flatten
 from stranse_jax.configs.default import HELP
-from stranse_jax.description import in_words
 from stranse_jax.evaluation.metrics import HITS
 from stranse_jax.files import as_path, write_atomically
 from stranse_jax.model import storage
@@ -63,7 +62,6 @@ def _contents(model: Model, workdir: Path) -> dict[str, Any]:
     return {
         "title": workdir.resolve().name,
         "model": model,
-        "name": in_words(model.description),
         "split": split,
         "metrics": metrics,
         "verdict": metrics and verdict(metrics).splitlines(),
