@@ -13,6 +13,7 @@ from stranse_jax.description import options_of, scorer_of
 from stranse_jax.errors import UserError
 from stranse_jax.graph.load import load_graph
 from stranse_jax.model.model import Model
+from stranse_jax.run.leaks import without_leaks
 from stranse_jax.run.start import settings_of, starting_params
 from stranse_jax.scorers.models import MODELS
 
@@ -235,3 +236,40 @@ def test_a_source_of_another_shape_gets_advice_that_works(tmp_path, graph, name,
     saved(tmp_path, graph, name, dim)
     with pytest.raises(UserError, match=cause):
         start(tmp_path, graph, **settings)
+
+
+def labelled(graph, *splits):
+    entities, relations = graph.entities.labels.to_pylist(), graph.relations.labels.to_pylist()
+    triples = np.concatenate([graph.splits[split] for split in splits]).tolist()
+    return {(entities[h], relations[r], entities[t]) for h, r, t in triples}
+
+
+def source_of(model, path, format):
+    model.save(path) if format == "model" else model.export(path, format)
+    return str(path)
+
+
+@pytest.mark.parametrize("format", ["model", "word2vec", "authors"])
+def test_facts_that_an_export_was_trained_on_are_not_held_out(cities, tmp_path, log, format):
+    old, new = load_graph(cities), load_graph(cities, seed=1)
+    found = without_leaks(source_of(random_model(old), tmp_path / "out", format), new)
+    assert labelled(found, "test") == labelled(new, "test") - labelled(old, "train") != labelled(new, "test")
+    assert labelled(found, "train") == labelled(new, "train") | labelled(old, "train")
+    assert "unknown" not in log.text
+
+
+@pytest.mark.parametrize("format", ["model", "word2vec", "authors"])
+def test_data_without_over_half_of_the_old_facts_is_refused(tmp_path, format):
+    facts = [("a b", "r s", f"{number}%") for number in range(4)]
+    source = source_of(random_model(graph_of(facts)), tmp_path / "out", format)
+    half, less = graph_of(facts[:2]), graph_of([facts[0], ("a b", "r s", "new")])
+    assert len(without_leaks(source, half).train) == 2
+    with pytest.raises(UserError, match=r"lacks 3 of the 4 facts.*--config\.drop_old_facts"):
+        stranse_jax.train(less, start_from=source)
+    assert len(without_leaks(source, less, drop_old_facts=True).train) == 2
+
+
+def test_other_vectors_are_said_once_to_have_unknown_sources(tmp_path, graph, log):
+    (tmp_path / "words.txt").write_text("a 1 0\n")
+    stranse_jax.train(graph, "plain", start_from=tmp_path / "words.txt", dim=2, epochs=0)
+    assert log.text.count("were trained on is unknown") == 1

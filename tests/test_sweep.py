@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import itertools
 import json
 import runpy
@@ -15,6 +16,7 @@ from stranse_jax import UserError
 from stranse_jax.config import choices
 from stranse_jax.model.model import Model
 from stranse_jax.run import run
+from stranse_jax.run.without_test import WithoutTest
 from stranse_jax.sweeps import best_config, sweep, sweep_space
 from stranse_jax.sweeps.sweep_space import Range
 
@@ -116,7 +118,8 @@ def test_a_grid_compiles_once_for_each_shape_and_ranks_test_once(swept, ranked, 
     assert column(found, "n3") == [0, 0, 0.01, 0.01]
     assert counts[1:] == [0, 1, 0]
     assert ranked == ["valid", "test"]
-    assert found.model.training["metrics"]["valid"]["filtered"]["mr"] == min(column(found, "valid_mr"))
+    blind = dataclasses.replace(found.model, graph=WithoutTest.of(found.model.graph).graph)
+    assert blind.evaluate("valid")["filtered"]["mr"] == min(column(found, "valid_mr"))
 
 
 def test_diverged_and_impossible_trials_are_recorded(swept):
