@@ -1,0 +1,29 @@
+"""A fitted reranker as plain data, which a model saves and loads."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+KNOWN = 24.0
+"""Training facts score above this, and suggestions below it."""
+
+LOWEST = -20.0
+"""Shortlisted candidates score above this, and all others below it."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Reranker:
+    """The network's parameters and the path rules of train.
+
+    Attributes:
+        arrays: "network/…"; the "centre" and "spread" that standardise each feature; the network's "rows" for
+            each type of query; and the rules, as `RuleBook.arrays` names them.
+        about: "features", by name; "direct_links", whether they may show those; "embedding_weight", by which
+            the embedding's standardised score is added to a logit; "ceiling", the embedding's highest usual
+            score; and the validation MRRs "valid_mrr" and "valid_mrr_alone" that decided its use.
+    """
+
+    arrays: Mapping[str, np.ndarray]
+    about: Mapping[str, Any]
