@@ -51,7 +51,8 @@ def test_sampled_false_triples_are_unknown_and_of_the_right_kind(model):
 
 
 def test_a_trained_model_tells_true_from_false(model):
-    true, false = model.score([("Lyon", "speaks", "French"), ("Lyon", "speaks", "Korean")]).to_pylist()
+    triples = [("Lyon", "speaks", "French"), ("Lyon", "speaks", "Korean")]
+    true, false = model.score(triples, prior=0.5).to_pylist()
     assert true["probability"] > 0.5 > false["probability"]
     assert (true["predicted"], false["predicted"], true["known"], true["note"]) == (True, False, False, None)
 

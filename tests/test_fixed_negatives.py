@@ -1,4 +1,7 @@
 import dataclasses
+import importlib.util
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,7 +53,10 @@ def test_each_triple_is_ranked_among_its_own_negatives(tmp_path, stranse):
 
 
 def test_the_figures_are_those_of_ogb_s_evaluator():
-    evaluator = pytest.importorskip("ogb.linkproppred").Evaluator("ogbl-wikikg2")
+    if not (package := importlib.util.find_spec("ogb")):
+        pytest.skip("ogb is not installed")
+    # Importing the package would need PyTorch, and ask the internet for its latest version.
+    evaluator = runpy.run_path(Path(package.origin).parent / "linkproppred" / "evaluate.py")["Evaluator"]
 
     class WithDim(np.ndarray):
         """The evaluator's NumPy path calls `sum` with PyTorch's keyword."""
@@ -59,7 +65,7 @@ def test_the_figures_are_those_of_ogb_s_evaluator():
             return np.asarray(self).sum(**{"axis": dim, **options})
 
     scores = np.vstack([reference_scores(side) for side in Side]).view(WithDim)
-    theirs = evaluator.eval({"y_pred_pos": scores[:, 0], "y_pred_neg": scores[:, 1:]})
+    theirs = evaluator("ogbl-wikikg2").eval({"y_pred_pos": scores[:, 0], "y_pred_neg": scores[:, 1:]})
     ours = MODEL.evaluate(negatives=ARRAYS)["filtered"]
     for figure in "mrr", "hits@1", "hits@3", "hits@10":
         assert ours[figure] == pytest.approx(float(np.mean(theirs[f"{figure}_list"])))

@@ -17,7 +17,8 @@ import stranse_jax
 from stranse_jax.description import options_of, scorer_of
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.trained import Calibration
+from stranse_jax.model import storage
+from stranse_jax.model.calibration import Calibration
 from stranse_jax.model.verdict import verdict
 from stranse_jax.report import charts, entity_map, examples, quality
 from stranse_jax.scorers.models import MODELS
@@ -46,7 +47,7 @@ class Page(html.parser.HTMLParser):
 
 
 def report(folder):
-    return Page(stranse_jax.write_report(folder))
+    return Page(stranse_jax.write_report(folder, overwrite=True))
 
 
 def with_graph(model, **changes):
@@ -91,7 +92,9 @@ def test_names_stay_text_and_the_page_needs_nothing_else(model, run):
         return dataclasses.replace(words, names=pa.array(list(names), pa.large_string()))
 
     plain, graph = report(run), model.graph
-    with_graph(model, entities=named(graph.entities), relations=named(graph.relations)).save(run / "model")
+    storage.write(
+        with_graph(model, entities=named(graph.entities), relations=named(graph.relations)), run / "model"
+    )
     page = report(run)
     assert {tag for tag, _ in page.tags} == {tag for tag, _ in plain.tags}
     assert not {"script", "img", "link"} & {tag for tag, _ in page.tags}
@@ -113,7 +116,9 @@ def test_a_bare_model_says_what_is_absent(run):
 
 
 def test_a_run_with_nothing_held_out_and_no_epochs(model, run):
-    dataclasses.replace(model, graph=model.graph.merged(), calibration=None).save(run / "model")
+    storage.write(
+        dataclasses.replace(model, graph=model.graph.merged(), calibration=None, backtest=None), run / "model"
+    )
     (run / "metrics.json").write_text("{}")
     (run / "history.json").write_text("[]")
     page = report(run)
@@ -140,7 +145,7 @@ def test_calibration_names_the_source_of_its_false_triples(model, run, source):
     zeros = [0.0] * len(model.graph.relations)
     calibrated = dataclasses.replace(model, calibration=Calibration(1.0, zeros, zeros, "sampled"))
     false = {"test": model.graph.train[:60, ::-1]} if source == "given" else {}
-    with_graph(calibrated, false=false).save(run / "model")
+    storage.write(with_graph(calibrated, false=false), run / "model")
     page = report(run)
     assert f"The false triples were {source}" in page["calibration"]
 

@@ -1,4 +1,4 @@
-"""Complete a query: give two of head, relation and tail, or a relation alone for its missing facts."""
+"""Suggest missing facts: give two of head, relation and tail, or a relation alone, or nothing."""
 
 from absl import flags
 
@@ -12,6 +12,7 @@ def define(values: flags.FlagValues) -> None:
         common.text(values, role, f"The label or name of the {role}.")
     common.text(values, "queries", "A file of triples, each with one cell empty or '?'.")
     common.switch(values, "include_known", "Keep the known facts of train, valid and test among the answers.")
+    flags.DEFINE_float("min_probability", 0.0, "Leave out less likely answers.", flag_values=values)
     common.define_candidates(values)
     common.define_rows(values)
     common.define_reading(values)
@@ -22,7 +23,8 @@ def main(values: flags.FlagValues) -> None:
     if values.queries is not None and query.count(None) < len(query):
         raise UserError("give --queries or the parts of one query, not both")
     model = common.open_model(values)
-    options = {"top": values.top, "include_known": values.include_known, **common.candidates(values)}
+    options = {name: values[name].value for name in ("top", "min_probability", "include_known")}
+    options |= common.candidates(values)
     if values.queries is None:
         rows = model.predict(*query, encoding=values.encoding, **options)
     else:

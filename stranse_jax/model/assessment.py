@@ -1,7 +1,9 @@
 """How good a model is on held-out triples."""
 
+from __future__ import annotations
+
 import dataclasses
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +26,11 @@ from stranse_jax.io.read import read_facts
 from stranse_jax.model import calibration, labels
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model.negatives import read_negatives
-from stranse_jax.model.trained import Trained
 from stranse_jax.progress import log
 from stranse_jax.tiling import groups
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ class Assessment:
     """
 
     metrics: Metrics
-    model: Trained
+    model: Model
     triples: np.ndarray
     ranks: dict[str, Ranks]
     in_train: np.ndarray | None = None
@@ -59,7 +63,7 @@ class Assessment:
 
 
 def assess(
-    model: Trained,
+    model: Model,
     split: str = "test",
     *,
     triples: Any = None,
@@ -123,7 +127,7 @@ class _Ranked(NamedTuple):
     embedding_alone: dict[str, Ranks]
     baselines: dict[str, Ranks]
 
-    def only(self, rows: np.ndarray) -> "_Ranked":
+    def only(self, rows: np.ndarray) -> _Ranked:
         def some(ranks: dict[str, Ranks]) -> dict[str, Ranks]:
             return {key: Ranks(x.above[rows], x.tied[rows], x.rivals[rows]) for key, x in ranks.items()}
 
@@ -131,7 +135,7 @@ class _Ranked(NamedTuple):
 
 
 def _among_entities(
-    model: Trained, triples: np.ndarray, known: list[Answers], candidates: Candidates | None
+    model: Model, triples: np.ndarray, known: list[Answers], candidates: Candidates | None
 ) -> _Ranked:
     graph, is_reranked = model.graph, model.predictor is not model.embedding
     return _Ranked(
@@ -142,7 +146,7 @@ def _among_entities(
     )
 
 
-def _among_negatives(model: Trained, triples: np.ndarray, negatives: list[np.ndarray]) -> _Ranked:
+def _among_negatives(model: Model, triples: np.ndarray, negatives: list[np.ndarray]) -> _Ranked:
     """The negatives were chosen to be false, so nothing is filtered: both protocols have the same ranks."""
 
     def both(predictor: Predictor) -> dict[str, Ranks]:
@@ -217,7 +221,7 @@ def _read(graph: Graph, source: Any, reading: dict[str, Any]) -> tuple[np.ndarra
     return ids[truth], ids[~truth]
 
 
-def _classification(model: Trained, true: np.ndarray, false: np.ndarray) -> Metrics:
+def _classification(model: Model, true: np.ndarray, false: np.ndarray) -> Metrics:
     assert model.calibration is not None
     triples, truth = np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true)
     arguments = (model.calibration, triples[:, RELATION], model.predictor.score_triples(triples))

@@ -1,30 +1,69 @@
-"""From scores to probabilities and to verdicts of true or false, learnt from validation triples."""
+"""Telling facts from corrupted facts by their scores: Platt scaling and thresholds, learnt from valid."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stranse_jax import tiling
-from stranse_jax.graph.answers import Side
+from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.model.trained import Calibration, Trained
+from stranse_jax.model.additive import sigmoid
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 LEAST_EXAMPLES = 50
 """The true validation triples, and the false ones, below which nothing is calibrated."""
+
+TOO_FEW = f"that takes {LEAST_EXAMPLES} true validation triples and as many false ones"
 
 _LEAST_PER_RELATION = 10
 _DRAWS = 8
 
 
-def examples(model: Trained, split: str) -> tuple[np.ndarray, np.ndarray, str]:
-    """A split's trained triples, whether each is true, and if the false ones are "given" or "sampled"."""
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """What scores mean, as learnt from validation triples. The lists go by relation.
+
+    Attributes:
+        slope, intercepts: A triple's probability is `σ(slope · score + intercepts[relation])`.
+        thresholds: A triple is classed as true from this score up.
+        negatives: Where the false triples came from: "given" in the data, or "sampled".
+        true_share: The share of the examples that were true, which the probability assumes.
+    """
+
+    slope: float
+    intercepts: list[float]
+    thresholds: list[float]
+    negatives: str
+    true_share: float = 0.5
+
+
+def examples(model: Model, split: str, known: Answers | None = None) -> tuple[np.ndarray, np.ndarray, str]:
+    """A split's trained triples, whether each is true, and if the false ones are "given" or "sampled".
+
+    Args:
+        known: The facts that must not be sampled as false. By default, those of all splits.
+    """
+    known = known or model.known[Side.TAIL]
     true = _trained(model, model.graph.splits[split])
     given = _trained(model, model.graph.false.get(split, true[:0]))
-    false, source = (given, "given") if len(given) >= LEAST_EXAMPLES else (_corrupted(model, true), "sampled")
+    false, source = (
+        (given, "given")
+        if len(given) >= LEAST_EXAMPLES
+        else (_corrupted(model.graph.train, true, known), "sampled")
+    )
     return np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true), source
 
 
-def calibrate(model: Trained) -> Calibration | None:
-    """None where the validation triples are too few."""
-    triples, truth, source = examples(model, "valid")
+def calibrate(model: Model) -> Calibration | None:
+    """None where the validation triples are too few. Test has no part in it."""
+    graph = model.graph
+    known = Answers(np.concatenate([graph.train, graph.splits["valid"]]), Side.TAIL, len(graph.entities))
+    triples, truth, source = examples(model, "valid", known)
     if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < LEAST_EXAMPLES:
         return None
     scores = model.predictor.score_triples(triples).astype(float)
@@ -35,14 +74,23 @@ def calibrate(model: Trained) -> Calibration | None:
     for relation, rows in tiling.groups(relations):
         if min(np.count_nonzero(truth[rows]), np.count_nonzero(~truth[rows])) >= _LEAST_PER_RELATION:
             thresholds[relation] = best_threshold(scores[rows], truth[rows])
-    return Calibration(slope, intercepts.tolist(), thresholds.tolist(), source)
+    return Calibration(slope, intercepts.tolist(), thresholds.tolist(), source, float(truth.mean()))
 
 
-def probabilities(calibration: Calibration, relations: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return _sigmoid(calibration.slope * scores.astype(float) + np.array(calibration.intercepts)[relations])
+def probabilities(
+    calibration: Calibration, relations: np.ndarray, scores: np.ndarray, prior: float | None = None
+) -> np.ndarray:
+    """The probability of being true, in a mix whose true share is `prior`, or else that of valid."""
+    log_odds = calibration.slope * scores.astype(float) + np.array(calibration.intercepts)[relations]
+    if prior is not None:
+        log_odds += np.log(prior / (1 - prior)) - np.log(
+            calibration.true_share / (1 - calibration.true_share)
+        )
+    return sigmoid(log_odds)
 
 
 def verdicts(calibration: Calibration, relations: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Whether each score reaches its relation's threshold."""
     return scores >= np.array(calibration.thresholds)[relations]
 
 
@@ -58,21 +106,21 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(edges[gains.argmax() : gains.argmax() + 2].mean())
 
 
-def _trained(model: Trained, triples: np.ndarray) -> np.ndarray:
+def _trained(model: Model, triples: np.ndarray) -> np.ndarray:
     return triples[model.graph.seen_in_train(triples)]
 
 
-def _corrupted(model: Trained, true: np.ndarray) -> np.ndarray:
+def _corrupted(train: np.ndarray, true: np.ndarray, known: Answers) -> np.ndarray:
     """A false triple for each true one, where a few draws find one. It takes a head or a tail from another
     training triple of the relation, so that it is of the right kind and no easy case."""
-    rng, train = np.random.default_rng(0), model.graph.train
+    rng = np.random.default_rng(0)
     first, last = (np.searchsorted(train[:, RELATION], true[:, RELATION], side) for side in ("left", "right"))
     false, pending = true.copy(), np.arange(len(true))
     for _ in range(_DRAWS):
         columns = rng.choice([HEAD, TAIL], len(pending))
         false[pending] = true[pending]
         false[pending, columns] = train[rng.integers(first[pending], last[pending]), columns]
-        pending = pending[model.known[Side.TAIL].has(false[pending])]
+        pending = pending[known.has(false[pending])]
     return np.delete(false, pending, axis=0)
 
 
@@ -101,7 +149,3 @@ def _logistic_regression(
     bounds, start = [(1e-6 / units[0], None)] + [(None, None)] * (count + 1), np.zeros(count + 2)
     slope, intercept, *offsets = units * scipy.optimize.minimize(loss, start, jac=True, bounds=bounds).x
     return float(slope / scale), intercept + np.array(offsets) - slope * centre / scale
-
-
-def _sigmoid(x: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -x))

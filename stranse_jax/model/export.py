@@ -1,19 +1,24 @@
 """A model's vectors in the formats that other programs read."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stranse_jax.errors import UserError
 from stranse_jax.files import is_stream, replacing
-from stranse_jax.model.trained import Trained
 from stranse_jax.overwriting import Output, guarded
 from stranse_jax.progress import log
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 _WHOLE = ("npz", "parquet")
 
 
 def export(
-    model: Trained, path: str | os.PathLike[str], format: str = "npz", *, overwrite: bool = False
+    model: Model, path: str | os.PathLike[str], format: str = "npz", *, overwrite: bool = False
 ) -> None:
     """Writes the model's labels and parameters.
 

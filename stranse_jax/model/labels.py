@@ -1,7 +1,9 @@
 """From the user's labels to a model's ids, and back."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,9 @@ from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.graph.vocabulary import UNKNOWN, Vocabulary
 from stranse_jax.io.header_synonyms import ROLES
-from stranse_jax.model.trained import Trained
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 
 def vocabulary(graph: Graph, column: int) -> Vocabulary:
@@ -20,7 +24,7 @@ def vocabulary(graph: Graph, column: int) -> Vocabulary:
     return graph.relations if column == RELATION else graph.entities
 
 
-def trained_id(model: Trained, column: int, label: str) -> int:
+def trained_id(model: Model, column: int, label: str) -> int:
     """The id of a label or a name, which must be in a training triple."""
     words = vocabulary(model.graph, column)
     if not isinstance(label, str):
@@ -32,7 +36,7 @@ def trained_id(model: Trained, column: int, label: str) -> int:
     return found
 
 
-def resolve(model: Trained, table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+def resolve(model: Model, table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """The ids of a table of triples, −1 where there is none; and for each row why it is of no use, or ""."""
     ids, notes = np.empty((len(table), len(ROLES)), np.int32), np.full(len(table), "", object)
     for column, role in reversed(list(enumerate(ROLES))):

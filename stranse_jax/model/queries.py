@@ -1,35 +1,38 @@
 """Questions to a model, by label. Each answer is a dict, and the best comes first."""
 
-import dataclasses
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stranse_jax import tiling
 from stranse_jax.errors import UserError
-from stranse_jax.evaluation import blocks
-from stranse_jax.evaluation.ranks import Candidates
+from stranse_jax.evaluation.relation_verdicts import BETTER, NO_BETTER
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.io.header_synonyms import ROLES
+from stranse_jax.graph.keys import HEAD, RELATION
 from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.read import read_queries
+from stranse_jax.model import backtest, calibration, labels
 from stranse_jax.model import candidates as candidate_sets
-from stranse_jax.model import labels
-from stranse_jax.model.trained import Trained
-from stranse_jax.progress import progress
+from stranse_jax.model.names import readable
+from stranse_jax.model.search import NOTHING, Found, Search, joined
+from stranse_jax.progress import log
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 Answer = dict[str, Any]
-_ANSWERS_AT_ONCE = 1 << 14
+_MOST_NAMED = 5
 
 
 def predict(
-    model: Trained,
+    model: Model,
     head: str | None = None,
     relation: str | None = None,
     tail: str | None = None,
     *,
     top: int = 10,
+    min_probability: float = 0.0,
     include_known: bool = False,
     candidates: Any = None,
     types: Any = None,
@@ -37,28 +40,39 @@ def predict(
 ) -> list[Answer]:
     """The most plausible triples that complete a query.
 
-    Give two of head, relation and tail for the third, or a relation alone for its most likely missing facts.
-    The known facts of every split are left out unless `include_known`. So are entities that train lacks, and
-    the query's own entity unless the relation has loops. `candidates` and `types` narrow the entities, as
-    `candidates.choose` describes.
+    Give two of head, relation and tail for the third, a relation alone for its most likely missing facts, or
+    nothing for those of the whole graph. Triples marked false are never given. Nor are entities that train
+    lacks, or the query's own entity unless the relation has loops.
+
+    Args:
+        top: The most answers to give.
+        min_probability: Leaves out the answers whose probability is lower.
+        include_known: Keeps the known facts of every split among the answers.
+        candidates, types: Narrow the entities, as `candidates.choose` describes.
+        encoding: That of the files of candidates and types.
     """
     given = [head, relation, tail]
-    whole_relation = head is None and tail is None and relation is not None
-    if given.count(None) != 1 and not whole_relation:
-        raise UserError("a query needs two of head, relation and tail, or a relation alone")
+    if given.count(None) != 1 and (head is not None or tail is not None):
+        raise UserError("a query needs two of head, relation and tail, a relation alone, or none of them")
     query = np.array([-1 if x is None else labels.trained_id(model, i, x) for i, x in enumerate(given)])
-    search = _Search(
-        model, top, include_known, candidate_sets.choose(model.graph, candidates, types, encoding)
-    )
-    found = search.missing(int(query[RELATION])) if whole_relation else search.answer(query[None])[0]
-    return _answers(model, *found)
+    if given.count(None) == len(given) and not backtest.has_probabilities(model):
+        raise UserError(
+            f"give a relation: the whole graph's list needs probabilities, and {_no_probabilities(model)}"
+        )
+    search = _search(model, top, min_probability, include_known, candidates, types, encoding)
+    if given.count(None) == 1:
+        [found] = search.answer(query[None])
+    else:
+        found = search.whole_graph() if relation is None else search.whole_relation(int(query[RELATION]))
+    return labels.ranked_rows(_columns(model, found))
 
 
 def predict_many(
-    model: Trained,
+    model: Model,
     queries: Any,
     *,
     top: int = 10,
+    min_probability: float = 0.0,
     include_known: bool = False,
     candidates: Any = None,
     types: Any = None,
@@ -67,113 +81,87 @@ def predict_many(
     """`predict` for a file or table of triples, in each of which one cell is empty or `?`.
 
     Answers carry the number of their `query`, from 1. A query without answers has one row, with a `note`.
+    `reading` takes the fields of `ReadOptions`.
     """
     table = read_queries(queries, **reading)
-    encoding = ReadOptions(**reading).encoding
     ids, notes = labels.resolve(model, table)
     usable = np.flatnonzero(notes == "")
-    search = _Search(
-        model, top, include_known, candidate_sets.choose(model.graph, candidates, types, encoding)
-    )
+    encoding = ReadOptions(**reading).encoding
+    search = _search(model, top, min_probability, include_known, candidates, types, encoding)
     found = dict(zip(usable.tolist(), search.answer(ids[usable]), strict=True))
-    blank = dict.fromkeys(["rank", *labels.describe(model.graph, ids[:0]), "score", "known"])
+    columns = _columns(model, joined(list(found.values())))
+    answers, blank = iter(labels.ranked_rows(columns)), dict.fromkeys(["rank", *columns])
+    empty = "no answer reaches min_probability" if min_probability else "no candidate is left"
     rows = []
     for index, query in enumerate(table.to_pylist()):
-        answers = [{**row, "note": None} for row in _answers(model, *found[index])] if index in found else []
-        unanswered = {**blank, **query, "note": notes[index] or "no candidate is left"}
-        rows += [{"query": index + 1, **row} for row in answers or [unanswered]]
+        count = len(found.get(index, NOTHING).triples)
+        own = [{**next(answers), "rank": rank + 1, "note": None} for rank in range(count)]
+        rows += [
+            {"query": index + 1, **row} for row in own or [{**blank, **query, "note": notes[index] or empty}]
+        ]
     return rows
 
 
-def neighbours(model: Trained, entity: str, *, top: int = 10) -> list[Answer]:
+def neighbours(model: Model, entity: str, *, top: int = 10) -> list[Answer]:
     """The entities whose vectors are nearest to this one's, by cosine similarity."""
+    if top < 1:
+        raise UserError(f"top must be 1 or more, not {top}")
     own, vectors = labels.trained_id(model, HEAD, entity), model.entity_vectors()
     if not vectors.any():
         raise UserError(f"{model.description['name']} has no vectors for entities, and so no neighbours")
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     similarity = vectors @ vectors[own] / np.maximum(lengths * lengths[own], np.finfo(np.float32).tiny)
     others = np.flatnonzero(model.is_trained["entity"] & (np.arange(len(vectors)) != own))
-    nearest = others[np.argsort(-similarity[others], kind="stable")[: _positive(top)]]
+    nearest = others[np.argsort(-similarity[others], kind="stable")[:top]]
     described = labels.texts(model.graph.entities, "entity", nearest)
     return labels.ranked_rows({**described, "similarity": similarity[nearest]})
 
 
-def _answers(model: Trained, triples: np.ndarray, scores: np.ndarray) -> list[Answer]:
-    known = model.known[Side.TAIL].has(triples)
-    return labels.ranked_rows({**labels.describe(model.graph, triples), "score": scores, "known": known})
+def _search(
+    model: Model,
+    top: int,
+    min_probability: float,
+    include_known: bool,
+    candidates: Any,
+    types: Any,
+    encoding: str,
+) -> Search:
+    is_limited = candidates is not None or types is not None
+    allowed = candidate_sets.choose(model.graph, candidates, types, encoding) if is_limited else None
+    search = Search(model, top, include_known, allowed, min_probability)
+    if not backtest.has_probabilities(model):
+        if min_probability:
+            raise UserError(f"min_probability needs probabilities, and {_no_probabilities(model)}")
+        log.warning("the answers have no probability: %s", _no_probabilities(model))
+    return search
 
 
-def _positive(top: int) -> int:
-    if top < 1:
-        raise UserError(f"top must be 1 or more, not {top}")
-    return top
+def _no_probabilities(model: Model) -> str:
+    return backtest.ABSENT if model.calibration else calibration.TOO_FEW
 
 
-@dataclasses.dataclass(frozen=True)
-class _Search:
-    """Finds the best triples for queries of ids, in which −1 stands for the open place."""
+def _columns(model: Model, found: Found) -> dict[str, Any]:
+    _warn_of_weak_relations(model, np.unique(found.triples[:, RELATION]))
+    return {
+        **labels.describe(model.graph, found.triples),
+        "score": found.scores,
+        "known": model.known[Side.TAIL].has(found.triples),
+        "probability": found.probabilities
+        if backtest.has_probabilities(model)
+        else np.full(len(found.scores), None),
+    }
 
-    model: Trained
-    top: int
-    include_known: bool
-    candidates: Candidates
 
-    def __post_init__(self) -> None:
-        _positive(self.top)
-
-    def answer(self, queries: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The triples and scores for each query."""
-        found = {}
-        with progress("predicting", len(queries), "queries") as bar:
-            for row in np.flatnonzero(queries[:, RELATION] < 0).tolist():
-                found[row] = self._relations(queries[row])
-                bar.update()
-            for side in Side:
-                asked = np.flatnonzero(queries[:, side.answer] < 0)
-                for relation, rows in tiling.groups(queries[asked, RELATION]):
-                    triples, scores = self._entities(relation, side, queries[asked[rows], side.anchor])
-                    found.update(zip(asked[rows].tolist(), map(self._best, triples, scores), strict=True))
-                    bar.update(len(rows))
-        return [found[row] for row in range(len(queries))]
-
-    def missing(self, relation: int) -> tuple[np.ndarray, np.ndarray]:
-        """The best triples of a relation, over all heads."""
-        heads = self._allowed(relation, Side.HEAD)
-        best = np.empty((0, 3), np.int32), np.empty(0, np.float32)
-        with progress("predicting", len(heads), "heads") as bar:
-            for some in blocks.split(heads, max(_ANSWERS_AT_ONCE // self.top, 1)):
-                triples, scores = self._entities(relation, Side.TAIL, some)
-                best = self._best(np.vstack([best[0], *triples]), np.append(best[1], scores))
-                bar.update(len(some))
-        return best
-
-    def _entities(self, relation: int, side: Side, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def hidden(anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            own = anchors[: 0 if self.model.has_loops[relation] else None]
-            asked = anchors[: 0 if self.include_known else None]
-            rows, known = self.model.known[side].of(np.full(len(asked), relation), asked)
-            false = self.model.known_false[side].of(np.full(len(anchors), relation), anchors)
-            return np.r_[rows, false[0], np.arange(len(own))], np.r_[known, false[1], own]
-
-        model, allowed = self.model, self._allowed(relation, side)
-        answers, scores = model.predictor.best_answers(relation, side, anchors, allowed, hidden, self.top)
-        triples = np.full((*answers.shape, len(ROLES)), relation, np.int32)
-        triples[..., side.anchor], triples[..., side.answer] = anchors[:, None], answers
-        return triples, scores
-
-    def _relations(self, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        allowed = self.model.is_trained["relation"] & (self.model.has_loops | (query[HEAD] != query[TAIL]))
-        triples = np.tile(query, (allowed.sum(), 1))
-        triples[:, RELATION] = np.flatnonzero(allowed)
-        triples = triples[~self.model.known_false[Side.TAIL].has(triples)]
-        if not self.include_known:
-            triples = triples[~self.model.known[Side.TAIL].has(triples)]
-        return self._best(triples, self.model.predictor.score_triples(triples))
-
-    def _allowed(self, relation: int, side: Side) -> np.ndarray:
-        ids = self.candidates(relation, side)
-        return ids[self.model.is_trained["entity"][ids]]
-
-    def _best(self, triples: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(-scores, kind="stable")[: min(self.top, np.count_nonzero(scores > -np.inf))]
-        return triples[order], scores[order]
+def _warn_of_weak_relations(model: Model, relations: np.ndarray) -> None:
+    """A relation with too little data of its own is judged as the whole model is."""
+    if not (tested := model.backtest):
+        return
+    words, weak = model.graph.relations, []
+    for relation in relations.tolist():
+        verdict = tested.relations.get(words.labels[relation].as_py(), {}).get("verdict")
+        if verdict == NO_BETTER or (verdict != BETTER and tested.verdict == NO_BETTER):
+            weak.append(relation)
+    if weak:
+        named = ", ".join(map(repr, readable(words, weak[:_MOST_NAMED])))
+        more = f" and {len(weak) - _MOST_NAMED:,} more" if weak[_MOST_NAMED:] else ""
+        log.warning("on %s%s, the model was no better than popularity on validation facts", named, more)

@@ -1,50 +1,69 @@
 """Scores for the user's own list of triples."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from stranse_jax.errors import UserError
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.io.header_synonyms import ROLES
 from stranse_jax.io.read import read_triples
-from stranse_jax.model import calibration, labels
-from stranse_jax.model.trained import Trained
+from stranse_jax.model import backtest, calibration, labels
+from stranse_jax.progress import log
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
 
 _FALSE = "known to be false"
-_UNCALIBRATED = (
-    f"no probability: that takes {calibration.LEAST_EXAMPLES} true validation triples and as many false ones"
-)
 
 
-def score(model: Trained, triples: Any, **reading: Any) -> pa.Table:
+def score(model: Model, triples: Any, *, prior: float | None = None, **reading: Any) -> pa.Table:
     """One row for each triple of a file or table, in order.
 
     The columns are head, relation, tail, score, probability, predicted (true or false), known (a fact of any
-    split) and note, which says why any of the others is null.
+    split) and note, which says why any of the others is null, and if the triple is known to be false.
+
+    Args:
+        prior: The share of the triples that is true, if they are a mix of facts and corrupted facts, as in a
+            classification benchmark. Without it, a triple has the probability that `predict` would give it.
+        reading: How to read the file: the fields of `ReadOptions`.
     """
+    if prior is not None and not 0 < prior < 1:
+        raise UserError(f"prior must lie strictly between 0 and 1, not {prior}")
     table = read_triples(triples, **reading).select(ROLES)
     ids, notes = labels.resolve(model, table)
-    unscored = notes != ""
-    scores = np.zeros(len(ids), np.float32)
-    scores[~unscored] = model.predictor.score_triples(ids[~unscored])
+    usable = notes == ""
+    scores, probability = np.zeros(len(ids), np.float32), np.zeros(len(ids))
+    scores[usable] = model.predictor.score_triples(ids[usable])
     if model.calibration is None:
-        probability, predicted = pa.nulls(len(ids), pa.float64()), pa.nulls(len(ids), pa.bool_())
-        notes[~unscored] = _UNCALIBRATED
+        predicted, is_calibrated = np.zeros(len(ids), bool), np.zeros(len(ids), bool)
+        notes[usable] = f"no probability: {calibration.TOO_FEW}"
     else:
-        arguments = (model.calibration, ids[:, RELATION], scores)
-        probability = pa.array(calibration.probabilities(*arguments), mask=unscored)
-        predicted = pa.array(calibration.verdicts(*arguments), mask=unscored)
-    is_false = (ids >= 0).all(axis=1) & model.known_false[Side.TAIL].has(ids)
+        predicted, is_calibrated = calibration.verdicts(model.calibration, ids[:, RELATION], scores), usable
+        probability[usable] = _probabilities(model, ids[usable], scores[usable], prior)
+    has_ids = (ids >= 0).all(axis=1)
+    is_false = has_ids & model.known_false[Side.TAIL].has(ids)
     notes[is_false] = np.where(notes[is_false] == "", _FALSE, f"{_FALSE}; " + notes[is_false])
     return pa.table(
         {
             **{role: table[role] for role in ROLES},
-            "score": pa.array(scores, mask=unscored),
-            "probability": probability,
-            "predicted": predicted,
-            "known": (ids >= 0).all(axis=1) & model.known[Side.TAIL].has(ids),
+            "score": pa.array(scores, mask=~usable),
+            "probability": pa.array(probability, mask=~is_calibrated),
+            "predicted": pa.array(predicted, mask=~is_calibrated),
+            "known": has_ids & model.known[Side.TAIL].has(ids),
             "note": pa.array(notes, pa.string(), mask=notes == ""),
         }
     )
+
+
+def _probabilities(model: Model, triples: np.ndarray, scores: np.ndarray, prior: float | None) -> np.ndarray:
+    assert model.calibration
+    if prior is None and backtest.has_probabilities(model):
+        return backtest.of_triples(model, triples, scores)
+    if prior is None:
+        log.warning("the probabilities hold only if about half of the triples are true: %s", backtest.ABSENT)
+    return calibration.probabilities(model.calibration, triples[:, RELATION], scores, prior)

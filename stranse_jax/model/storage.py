@@ -4,6 +4,8 @@ The arrays' file is named after its checksum and `model.json` is replaced last, 
 leaves the earlier model whole.
 """
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import hashlib
@@ -11,7 +13,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -23,21 +25,24 @@ from stranse_jax.files import as_path, replacing, write_atomically
 from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.trained import Calibration, Trained
+from stranse_jax.model.backtest import Backtest
+from stranse_jax.model.calibration import Calibration
 from stranse_jax.overwriting import Output, guarded
 from stranse_jax.run_files import MODEL, MODEL_ARRAYS, is_run
 from stranse_jax.run_files import MODEL_INDEX as INDEX
 from stranse_jax.scorers.base import Params
 
-FORMAT = 2
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
+
+FORMAT = 3
 
 _DIGITS = 16
 _PROBES = 32
 _BYTES_AT_ONCE = 1 << 26
-Loaded = TypeVar("Loaded", bound=Trained)
 
 
-def save(model: Trained, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Writes the model, with its labels and known facts, into a folder.
 
     Args:
@@ -48,7 +53,7 @@ def save(model: Trained, folder: str | os.PathLike[str], *, overwrite: bool = Fa
         write(model, as_path(folder))
 
 
-def write(model: Trained, folder: Path) -> None:
+def write(model: Model, folder: Path) -> None:
     """Writes a model in place of any that the folder holds, as a run does in its own folder."""
     graph = model.graph
     groups: dict[str, Any] = {**model.params, "true": graph.splits, "false": graph.false}
@@ -66,6 +71,7 @@ def write(model: Trained, folder: Path) -> None:
         "sha256": checksum,
         **({"probe": _probe(model).tolist()} if model.description.get("custom") else {}),
         "calibration": model.calibration and dataclasses.asdict(model.calibration),
+        "backtest": model.backtest and dataclasses.asdict(model.backtest),
         "entities": _describe(graph.entities),
         "relations": _describe(graph.relations),
     }
@@ -98,12 +104,15 @@ class Saved(NamedTuple):
     graph: Graph
 
 
-def load(kind: type[Loaded], folder: str | os.PathLike[str], custom: Builder | None = None) -> Loaded:
+def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | None = None) -> Model:
     """Opens a saved model, or the model of a run folder. `custom` makes a scorer that is not built in."""
     index, params, graph = read(folder)
     with _reading(folder):
         calibration = index["calibration"] and Calibration(**index["calibration"])
-        model = kind(index["scorer"], params, graph, calibration, index["training"], custom)
+        backtest = index.get("backtest") and Backtest(**index["backtest"])
+        model = kind(
+            index["scorer"], params, graph, calibration, index["training"], custom, backtest=backtest
+        )
         if "probe" in index and not np.allclose(_probe(model), index["probe"], rtol=1e-3, atol=1e-3):
             raise UserError(
                 f"the scorer {model.description['name']!r} has changed since the model was trained"
@@ -149,7 +158,7 @@ def _reading(folder: str | os.PathLike[str]) -> Iterator[Path]:
         raise UserError(f"{found}: the model is damaged ({type(error).__name__}: {error})") from error
 
 
-def _probe(model: Trained) -> np.ndarray:
+def _probe(model: Model) -> np.ndarray:
     """A few scores, which show whether a user's scorer is still the function that was trained."""
     train = model.graph.train
     return score_triples(model.fitted, train[:: -(-len(train) // _PROBES)])

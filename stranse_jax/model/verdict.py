@@ -1,13 +1,19 @@
 """Metrics in words and small tables, for a reader who is new to them."""
 
+import collections
 from collections.abc import Mapping, Sequence
 
 from stranse_jax.evaluation.baselines import CONFIDENCE
 from stranse_jax.evaluation.metrics import HITS, Metrics
+from stranse_jax.evaluation.relation_verdicts import BETTER, NO_BETTER
 from stranse_jax.graph.answers import Side
+from stranse_jax.graph.vocabulary import Vocabulary
+from stranse_jax.model.names import readable, shorten
 
 HEADINGS = ("MR", "MRR", *(f"Hits@{k}" for k in HITS))
 _BASELINES = {"popularity": "the popularity baseline", "chance": "chance", "degree": "the degree baseline"}
+_MOST_RELATIONS = 12
+_LONGEST_NAME = 36
 _GUESSES = "Treat its answers as guesses."
 
 
@@ -78,6 +84,34 @@ def summary(name: str, metrics: Metrics) -> str:
         )
     last = "These are training facts, so there is no verdict." if name == "train" else verdict(metrics)
     return "\n\n".join([*parts, *apart, last])
+
+
+def relation_summary(relations: Vocabulary, verdicts: Mapping[str, Metrics]) -> str:
+    """`relation_verdicts` on valid, by label: a tally, and a table of the relations with the most facts."""
+    tally = collections.Counter(each["verdict"] for each in verdicts.values())
+    unclear = len(relations) - tally[BETTER] - tally[NO_BETTER]
+    largest = sorted(verdicts, key=lambda label: -verdicts[label]["held_out"])[:_MOST_RELATIONS]
+    rows = [
+        [
+            "validation facts suggested",
+            "queries",
+            "first",
+            "by popularity",
+            "in top 10",
+            "by popularity",
+            "verdict",
+        ]
+    ]
+    for label, name in zip(largest, readable(relations, relations.ids(largest)), strict=True):
+        each = verdicts[label]
+        counts = [each[by][top] for top in ("top_1", "top_10") for by in ("model", "popularity")]
+        rows.append(
+            [shorten(name, _LONGEST_NAME), *(f"{n:,}" for n in (each["queries"], *counts)), each["verdict"]]
+        )
+    return (
+        f"{aligned(rows)}\nOf {len(relations):,} relations, the model is better than popularity on "
+        f"{tally[BETTER]:,} and no better on {tally[NO_BETTER]:,}; for {unclear:,}, data are too few to tell."
+    )
 
 
 def _training_facts(group: Metrics) -> str:

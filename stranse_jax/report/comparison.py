@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stranse_jax import run_files
 from stranse_jax.config.recipes import flatten
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation import significance
@@ -18,9 +19,8 @@ from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.model import storage
 from stranse_jax.model.model import load
+from stranse_jax.model.names import shorten
 from stranse_jax.model.verdict import HEADINGS, aligned, cells
-from stranse_jax.report.names import shorten
-from stranse_jax.run import folder
 from stranse_jax.tiling import groups
 
 _CONFIDENCE = 0.95
@@ -153,9 +153,9 @@ def _seed_groups(runs: list[Metrics], ranks: list[np.ndarray]) -> list[Metrics]:
 
 def _apart_from_seed(workdir: str) -> str:
     """Equal for runs that differ only in their seeds. A model without its run folder is like no other."""
-    if not (path := as_path(workdir) / folder.CONFIG).is_file():
+    if not (path := as_path(workdir) / run_files.CONFIG).is_file():
         return workdir
-    settings = flatten(folder.read_json(path))
+    settings = flatten(run_files.read_json(path))
     return json.dumps({**settings, "seed": None, "split_seed": None}, sort_keys=True)
 
 

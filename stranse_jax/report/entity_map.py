@@ -8,8 +8,8 @@ import numpy as np
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.model.trained import Trained
-from stranse_jax.report.names import readable, shorten
+from stranse_jax.model.model import Model
+from stranse_jax.model.names import readable, shorten
 
 SIZE = 720
 """The side of the square drawing."""
@@ -30,7 +30,7 @@ class Label(NamedTuple):
     width: float
 
 
-def draw(model: Trained) -> dict[str, Any]:
+def draw(model: Model) -> dict[str, Any]:
     """The points, the roles that colour them, and a set of labels for wide screens and for narrow ones."""
     graph = model.graph
     ids = _sample(graph)

@@ -10,7 +10,7 @@ from stranse_jax.graph.arrow import take
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.model import candidates
 from stranse_jax.model.model import Model
-from stranse_jax.report.names import readable
+from stranse_jax.model.names import readable
 
 _QUESTIONS = 6
 _ANSWERS = 3

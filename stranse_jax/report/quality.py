@@ -7,16 +7,16 @@ import numpy as np
 from stranse_jax.evaluation.metrics import Metrics
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.model import calibration
-from stranse_jax.model.trained import Trained
+from stranse_jax.model.model import Model
+from stranse_jax.model.names import readable
 from stranse_jax.report import charts
-from stranse_jax.report.names import readable
 
 MOST_RELATIONS = 1000
 _MOST_TRIPLES = 50_000
 _BINS = 10
 
 
-def relations(model: Trained, metrics: Metrics) -> list[tuple[str, Metrics]]:
+def relations(model: Model, metrics: Metrics) -> list[tuple[str, Metrics]]:
     """The name and the figures of the relations with the most held-out triples, the largest first."""
     groups, words = metrics["by_relation"], model.graph.relations
     largest = sorted(groups, key=lambda label: -groups[label]["triples"])[:MOST_RELATIONS]
@@ -24,7 +24,7 @@ def relations(model: Trained, metrics: Metrics) -> list[tuple[str, Metrics]]:
     return [(name, groups[label]) for name, label in zip(names, largest, strict=True)]
 
 
-def reliability(model: Trained) -> dict[str, Any] | None:
+def reliability(model: Model) -> dict[str, Any] | None:
     """Stated probabilities against the truth. None without a calibration, or test triples of both kinds."""
     if model.calibration is None:
         return None

@@ -19,7 +19,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.evaluation.ranks import affordable
 from stranse_jax.files import as_path, write_json
 from stranse_jax.graph.graph import Graph
-from stranse_jax.model import calibration, storage
+from stranse_jax.model import fitting, storage
 from stranse_jax.model.model import Model
 from stranse_jax.parallel import devices as device_choice
 from stranse_jax.parallel import hosts
@@ -152,6 +152,7 @@ def fit(
     if (tiles := config.batch.tiles) < len(devices) and hosts.index() == 0:
         log.warning("config.batch.tiles is %d, so some devices get no triples; raise it", tiles)
     without_test, history = _learn(workdir, config, seen.graph, placement, listen)
+    without_test = fitting.calibrated(without_test, len(seen.whole.splits["test"]))
     model = seen.widen(without_test)
     if config.start_from:
         params = with_hidden_rows(model.params, config.start_from, model.scorer, seen)
@@ -171,7 +172,7 @@ def fit(
 def _learn(
     workdir: Path, config: ConfigDict, graph: Graph, placement: Placement, listen: Callable[[Record], None]
 ) -> tuple[Model, list[Record]]:
-    """All that is trained, chosen or fitted, and the history of it. The graph has no trace of test."""
+    """All that is trained or chosen, and the history of it. The graph has no trace of test."""
     plan = stages.plan(config, graph)
     validation = Validation(plan[-1].scorer, graph, config.validate_on, placement)
     watch = Watch(validation, config.validate_every, config.keep == "best", config.patience, listen)
@@ -182,7 +183,7 @@ def _learn(
         params = path_fit.with_paths(params, config, graph, validation)
     description = stages.describe(config)
     model = Model(description, params, graph, training=notes, custom=config.scorer, placement=placement)
-    return dataclasses.replace(model, calibration=calibration.calibrate(model)), history
+    return model, history
 
 
 def evaluate_and_record(workdir: Path, model: Model, sample: int | None = None) -> Model:

@@ -10,7 +10,6 @@ graph from which test has left no trace, and is then widened to the whole vocabu
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -21,10 +20,9 @@ from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.relabel import translated
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model.trained import Calibration, Trained
+from stranse_jax.model.calibration import Calibration
+from stranse_jax.model.model import Model
 from stranse_jax.scorers.base import Param
-
-Model = TypeVar("Model", bound=Trained)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

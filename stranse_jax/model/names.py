@@ -1,4 +1,4 @@
-"""What the page calls an entity or a relation."""
+"""What a reader is shown for an entity or a relation."""
 
 import numpy as np
 
