@@ -150,6 +150,13 @@ def test_training_into_a_saved_models_folder_takes_overwrite_and_then_the_new_mo
         stranse_jax.train(cities, "plain", tmp_path / "model", overwrite=True, **TINY)
 
 
+def test_a_run_that_failed_early_does_not_own_a_model_beside_it(model, run, cities, tmp_path):
+    model.save(tmp_path / "saved")
+    shutil.copy(run / "run.json", tmp_path / "saved")
+    with pytest.raises(UserError, match=r"would overwrite its model\.json"):
+        stranse_jax.train(cities, workdir=tmp_path / "saved")
+
+
 def test_a_run_does_not_replace_the_split_that_it_reads(run, tmp_path):
     shutil.copytree(run / "split", tmp_path / "split")
     with pytest.raises(UserError, match="is an input"):

@@ -1,5 +1,6 @@
 """A resumed run keeps its own settings, split, labels and names."""
 
+import itertools
 import json
 import shutil
 import unicodedata
@@ -90,8 +91,8 @@ def test_names_stay_without_being_given_again(run, cities, lost):
 def test_a_truncated_split_is_written_again(run, cities, log):
     whole = (run / "split" / "train.tsv").read_bytes()
     (run / "split" / "train.tsv").write_bytes(whole[: whole.index(b"\n", 500) + 1])
-    with pytest.raises(UserError, match="other data"):
-        stranse_jax.train(run / "split", workdir=run)
+    with pytest.raises(UserError, match="split is damaged or changed since its run wrote it"):
+        stranse_jax.train(run / "split")
     stranse_jax.train(cities, workdir=run)
     assert (run / "split" / "train.tsv").read_bytes() == whole
     assert log.text.count("is damaged or changed") == 1
@@ -137,3 +138,16 @@ def test_a_run_with_both_spellings_of_a_label_keeps_both(tmp_path, has_model):
         shutil.rmtree(tmp_path / "model")
     data = {"train": [("a", "r0000", labels[1]), (labels[2], "r0000", "a")], "test": [("a", "r0000", "a")]}
     assert stranse_jax.train(data, workdir=tmp_path, epochs=5).graph.entities.labels.to_pylist() == labels
+
+
+def test_a_released_checkpoint_loses_only_the_rows_of_labels_that_only_test_has(tmp_path, log):
+    """The run is reciprocal, has Adam's state and all learnt evidence, and its test has two new relations."""
+    released = stranse_jax.load(RELEASED / "unseen_relations")
+    run = shutil.copytree(RELEASED / "unseen_relations", tmp_path / "run")
+    model = stranse_jax.train(run / "split", workdir=run)
+    for label, relation, side in itertools.product("aceg", "pr", ("head", "tail")):
+        query = {side: label, "relation": relation, "include_known": True, "candidates": list("aceg")}
+        assert model.predict(**query) == released.predict(**query)
+    stranse_jax.train(run / "split", workdir=run, epochs=4)
+    assert log.text.count("resuming after epoch 3") == 2
+    assert len(json.loads((run / "history.json").read_text())) == 4

@@ -10,7 +10,7 @@ from absl import flags
 
 from stranse_jax import overwriting, run_files
 from stranse_jax.cli import common
-from stranse_jax.files import as_path
+from stranse_jax.files import as_path, is_remote
 
 _OUTPUTS = ("out", "ranks")
 _MODELS = ("workdir", "workdirs")
@@ -32,7 +32,7 @@ def guarded(name: str, command: ModuleType, values: flags.FlagValues) -> Iterato
     inputs = _inputs(values) if paths else []
     if getattr(command, "GUARDS_OUTPUT", False):
         for path in paths:
-            overwriting.refuse_input(path, inputs)
+            overwriting.refuse_input(path if is_remote(path) else path.expanduser(), inputs)
         paths = []
     with overwriting.guarded(*(overwriting.Output(path, name, values.overwrite, inputs) for path in paths)):
         yield

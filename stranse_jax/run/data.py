@@ -2,14 +2,18 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from stranse_jax.graph.graph import Graph
+from stranse_jax import run_files
+from stranse_jax.errors import UserError
+from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.load import load_graph
+from stranse_jax.graph.saved_split import load_split
 from stranse_jax.io.options import ReadOptions
 from stranse_jax.run import folder
 from stranse_jax.run.leaks import without_leaks
@@ -35,10 +39,31 @@ def load_for_run(
     """
     shares = {"valid_share": config.valid_share, "test_share": config.test_share}
     graph = load_graph(data, seed=config.split_seed, **shares, **reading)
+    _check_saved_split(data, graph)
     if saved is None:
         return WithoutTest.of(_apply_split_policy(config, config.drop_old_facts, graph))
     graph = saved.graph(graph, config, functools.partial(_apply_split_policy, config, True), runs)
     return WithoutTest.of(folder.with_saved_names(graph, runs))
+
+
+def _check_saved_split(data: Any, graph: Graph) -> None:
+    """Data that are a run's `split` folder must be as that run wrote them. A file cut short still parses."""
+    if not isinstance(data, str | os.PathLike):
+        return
+    split = Path(data).expanduser().resolve()
+    if split.name == run_files.SPLIT and run_files.is_run(split.parent):
+        recorded = run_files.read_json(split.parent / run_files.RUN)["data"]
+        # Only `load_split` keeps labels apart that Unicode calls equal.
+        is_whole = _has_triples(graph, recorded) or _has_triples(load_split(split), recorded)
+        if not is_whole:
+            raise UserError(
+                f"{data} is damaged or changed since its run wrote it. Resuming that run on its first data "
+                "writes it again; to train on it as it is, copy it elsewhere"
+            )
+
+
+def _has_triples(graph: Graph, fingerprint: Mapping[str, str]) -> bool:
+    return all(graph.fingerprint()[part] == fingerprint[part] for part in (*SPLITS, "false"))
 
 
 def _apply_split_policy(config: ConfigDict, drop_old_facts: bool, graph: Graph) -> Graph:

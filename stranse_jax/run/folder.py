@@ -55,19 +55,16 @@ def check_free(workdir: Path, patterns: Collection[str], overwrite: bool, inputs
     for name in CHECKPOINTS, EVENTS, SPLIT, MODEL:
         if (workdir / name).is_file():
             raise UserError(f"{workdir / name} is a file, and a run needs a folder of that name; {_ADVICE}")
-    is_run = run_files.is_run(workdir)  # It has failed before its first checkpoint, and has nothing to lose.
-    for path in own_files(workdir, [*patterns, run_files.MODEL_INDEX]):
+    # A run that has failed before its first checkpoint has nothing to lose.
+    failed = set(own_files(workdir, run_files.OF_RUN)) if run_files.is_run(workdir) else set()
+    for path in own_files(workdir, [*patterns, *run_files.OF_MODEL]):
         overwriting.refuse_input(path, inputs)
-        name = "/".join(path.parts[len(workdir.parts) :])
-        if is_run and run_files.owner(path):
-            continue
-        # What stands in these two folders would be taken for the run's own, and deleted in time.
-        if (
-            not (can_replace := not name.startswith((f"{CHECKPOINTS}/", f"{run_files.SWEEP}/")))
-            or not overwrite
-        ):
+        parts = path.parts[len(workdir.parts) :]
+        # What stands in these folders would not be replaced, but taken for the run's own and deleted in time.
+        can_replace = parts[0] not in (CHECKPOINTS, EVENTS, run_files.SWEEP) and not path.is_dir()
+        if path not in failed and not (can_replace and overwrite):
             raise UserError(
-                f"{workdir} is no run folder, and a run would overwrite its {name}; {_ADVICE}"
+                f"{workdir} is no run folder, and a run would overwrite its {'/'.join(parts)}; {_ADVICE}"
                 + (", or add --overwrite" if can_replace else "")
             )
 
