@@ -22,6 +22,22 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
 
 
+def text_column(texts: Sequence[str]) -> pa.ChunkedArray:
+    """Python strings as a column of a table."""
+    return pa.chunked_array([text_array(texts).cast(pa.string())])
+
+
+def prefixed(prefix: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_replace_slice(column, 0, 0, prefix)
+
+
+def from_mask(mask: np.ndarray) -> pa.Array:
+    """NumPy booleans as an Arrow array."""
+    return pa.Array.from_buffers(
+        pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]
+    )
+
+
 def text_bytes(texts: pa.Array) -> np.ndarray:
     """The UTF-8 of an array of large strings, end to end, without a copy."""
     _, ends, text = texts.buffers()
@@ -35,16 +51,17 @@ EMPTY = text_array([""]).cast(pa.string())[0]
 
 
 def to_numpy(column: Column) -> np.ndarray:
-    """Integers or booleans as a new array. A null integer is -1 and a null boolean is false."""
+    """Numbers or booleans as a new array. A null is -1 among integers, NaN among floats, and else false."""
     if pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.int8())) == 1
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    dtype = np.dtype(f"int{array.type.bit_width}")
+    kind, missing = ("float", np.nan) if pa.types.is_floating(array.type) else ("int", -1)
+    dtype = np.dtype(f"{kind}{array.type.bit_width}")
     if array.null_count == len(array):
-        return np.full(len(array), -1, dtype)
+        return np.full(len(array), missing, dtype)
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize).copy()
     if array.null_count:
-        values[to_numpy(array.is_null())] = -1
+        values[to_numpy(array.is_null())] = missing
     return values
 
 

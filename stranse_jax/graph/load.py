@@ -1,5 +1,6 @@
 """Whatever stands for a graph becomes a `Graph`."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from stranse_jax.graph.index import index_tables
 from stranse_jax.graph.inspection import format_counts, split_counts
 from stranse_jax.graph.keys import among, distinct
 from stranse_jax.graph.names import with_folder_names, with_names
-from stranse_jax.graph.split import split_graph
+from stranse_jax.graph.split import check_shares, split_graph
+from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.io.datasets import locate
+from stranse_jax.io.facts import Facts, check_threshold_was_used, table_facts
 from stranse_jax.io.folders import STEMS, read_folder
-from stranse_jax.io.misread_checks import check_header, check_relation_column
+from stranse_jax.io.misread_checks import check_columns, check_header
 from stranse_jax.io.options import ReadOptions
-from stranse_jax.io.read import Facts, read_facts
+from stranse_jax.io.read import read_facts
 from stranse_jax.io.table import is_path
 from stranse_jax.progress import log
 
@@ -48,34 +51,35 @@ def load_graph(
     (['a', 'b'], [[1, 0, 0]])
     """
     options = ReadOptions(**reading)
-    columns, encoding = options.columns, options.encoding
+    check_shares(valid_share, test_share)
     if isinstance(data, Graph):
-        return with_names(data, names, encoding)
+        return with_names(data, names, options.encoding)
     source = locate(data) if is_path(data) else data
-    sources = _read(source, columns, encoding)
-    graph, unsplit = _indexed(sources), all(split == "train" for split, _ in sources)
+    sources = _read(source, options)
+    check_threshold_was_used([facts for _, facts in sources], options)
+    graph, unsplit = _indexed(sources, options), all(split == "train" for split, _ in sources)
     del sources  # the text is most of the memory
     pa.default_memory_pool().release_unused()
     if unsplit:
         graph = split_graph(graph, seed, valid_share, test_share)
     _report(graph)
     if isinstance(source, Path) and source.is_dir():
-        graph = with_folder_names(graph, source, encoding)
-    return with_names(graph, names, encoding)
+        graph = with_folder_names(graph, source, options.encoding)
+    return with_names(graph, names, options.encoding)
 
 
-def _read(source: Any, columns: str | None, encoding: str) -> list[tuple[str, Facts]]:
+def _read(source: Any, options: ReadOptions) -> list[tuple[str, Facts]]:
     if isinstance(source, Path) and source.is_dir():
-        return read_folder(source, columns, encoding)
+        return read_folder(source, options)
     if not isinstance(source, Mapping):
-        return [("train", read_facts(source, columns, encoding))]
+        return [("train", read_facts(source, **dataclasses.asdict(options)))]
     given = [(split, key) for split, stems in STEMS.items() for key in stems if key in source]
     if "train" not in source or len(dict(given)) != len(source):
         raise UserError(f"a mapping needs the key train and may have valid and test; found {list(source)}")
-    return [(split, read_facts(source[key], columns, encoding, name=key)) for split, key in given]
+    return [(split, table_facts(source[key], options, name=key)) for split, key in given]
 
 
-def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
+def _indexed(sources: list[tuple[str, Facts]], options: ReadOptions) -> Graph:
     """Train is the first source. A split has its true triples in one source, and false ones in any."""
     for _, facts in sources:
         facts.log()
@@ -83,8 +87,15 @@ def _indexed(sources: list[tuple[str, Facts]]) -> Graph:
     if not train.truth().any():
         raise UserError(f"{train.origin.name}: no true triples")
     entities, relations, parts = index_tables([facts.table for _, facts in sources])
-    check_header(train, parts[0])
-    check_relation_column(train)
+    check_header(train, parts[0], options)
+    check_columns(train)
+    return assembled(sources, entities, relations, parts)
+
+
+def assembled(
+    sources: list[tuple[str, Facts]], entities: Vocabulary, relations: Vocabulary, parts: list[np.ndarray]
+) -> Graph:
+    """The graph of some sources, given what `index_tables` made of them."""
     rows = [
         (split, *_true_and_false(split, facts, part))
         for (split, facts), part in zip(sources, parts, strict=True)

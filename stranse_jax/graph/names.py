@@ -4,11 +4,14 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from stranse_jax.errors import UserError
+from stranse_jax.graph.arrow import positions, to_numpy
 from stranse_jax.graph.graph import Graph
-from stranse_jax.io.folders import find_file
 from stranse_jax.io.lists import read_pairs
-from stranse_jax.io.table import is_path
+from stranse_jax.io.table import find_file, is_path
 from stranse_jax.progress import log
 
 
@@ -32,7 +35,11 @@ def with_names(graph: Graph, names: Any, encoding: str) -> Graph:
 
 def _named(graph: Graph, names: Any, encoding: str, fields: list[str]) -> tuple[Graph, int]:
     """The graph with names on the vocabularies in `fields`, and how many things got one."""
-    pairs = read_pairs(names, "name", encoding=encoding)
+    pairs = read_pairs(names, "name", encoding=encoding, known=[getattr(graph, field) for field in fields])
+    if len(fields) > 1 and _has_ids_of_both(graph, pairs["label"]):
+        counts_relations = len(pairs) == len(graph.relations) < len(graph.entities)
+        is_called_so = Path(_title(names)).name.lower().startswith("rel")
+        fields = ["relations" if counts_relations or is_called_so else "entities"]
     total = 0
     for field in fields:
         vocabulary = getattr(graph, field).with_names(pairs["label"], pairs["name"])
@@ -41,6 +48,13 @@ def _named(graph: Graph, names: Any, encoding: str, fields: list[str]) -> tuple[
             graph = dataclasses.replace(graph, **{field: vocabulary})
             total += count
     return graph, total
+
+
+def _has_ids_of_both(graph: Graph, labels: pa.ChunkedArray) -> bool:
+    """Where entities and relations are both numbered from 0, a file of names is about one of the two."""
+    relations = graph.relations.labels
+    shared = (positions(relations, graph.entities.labels) >= 0) & (positions(relations, labels) >= 0)
+    return bool((shared & to_numpy(pc.ascii_is_decimal(relations))).any())
 
 
 def _title(names: Any) -> str:

@@ -1,6 +1,7 @@
 """Text labels and the ids that stand for them."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import Column, is_one_of, positions, take, text_array
+from stranse_jax.graph.spelling import canonical
 from stranse_jax.graph.suggest import near_matches
 
 UNKNOWN = -1
@@ -18,6 +20,8 @@ _LISTED = 10
 @dataclasses.dataclass(frozen=True, eq=False)
 class Vocabulary:
     """The labels of one kind of thing; an id is a position in `labels`.
+
+    A label is found by any of its spellings. If `labels` hold two of them, each is found by its own.
 
     Attributes:
         kind: "entity" or "relation", for messages.
@@ -36,11 +40,12 @@ class Vocabulary:
         """The id of each label, or else of the one thing with that name, or else `UNKNOWN`."""
         texts = pc.utf8_trim_whitespace(labels if isinstance(labels, Column) else text_array(labels))
         ids = positions(texts, self.labels)
-        missing = np.flatnonzero(ids == UNKNOWN)
-        if self.names is not None and len(missing):
-            texts = take(texts, missing)
-            first = positions(texts, self.names)
-            last = len(self) - 1 - positions(texts, take(self.names, np.arange(len(self))[::-1]))
+        if len(missing := np.flatnonzero(ids == UNKNOWN)):
+            ids[missing] = positions(canonical(take(texts, missing)), self._canonical_labels)
+        if self.names is not None and len(missing := np.flatnonzero(ids == UNKNOWN)):
+            texts, names = canonical(take(texts, missing)), canonical(self.names)
+            first = positions(texts, names)
+            last = len(self) - 1 - positions(texts, take(names, np.arange(len(self))[::-1]))
             ids[missing] = np.where(first == last, first, UNKNOWN)
         return ids
 
@@ -51,16 +56,26 @@ class Vocabulary:
         """
         text = label.strip()
         found = np.flatnonzero(is_one_of(self.labels, text))
+        form = canonical(text_array([text]))[0].as_py()
+        if not len(found):
+            found = np.flatnonzero(is_one_of(self._canonical_labels, form))[:1]
         if not len(found) and self.names is not None:
-            found = np.flatnonzero(is_one_of(self.names, text))
+            found = np.flatnonzero(is_one_of(canonical(self.names), form))
         if len(found) == 1:
             return int(found[0])
         raise UserError(self._ambiguous(text, found) if len(found) else self._unknown(text))
 
     def with_names(self, labels: Column, names: pa.ChunkedArray) -> "Vocabulary":
         """A copy in which each of `labels` has the name beside it. The first name given for a label holds."""
-        rows = pc.index_in(self.labels, labels.cast(self.labels.type))
+        labels = labels.cast(self.labels.type)
+        rows = pc.index_in(self.labels, labels)
+        if rows.null_count:
+            rows = pc.coalesce(rows, pc.index_in(self._canonical_labels, canonical(labels)))
         return dataclasses.replace(self, names=names.take(rows).combine_chunks())
+
+    @functools.cached_property
+    def _canonical_labels(self) -> pa.Array:
+        return canonical(self.labels)
 
     def _ambiguous(self, name: str, ids: np.ndarray) -> str:
         listed = ", ".join(map(repr, take(self.labels, ids[:_LISTED]).to_pylist()))

@@ -45,11 +45,19 @@ class Origin:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Cells:
-    """Columns of text without nulls, and their names if the source gives any."""
+    """Columns of text without nulls.
+
+    Attributes:
+        header: The names of the columns, if the source gives any.
+        ordered: Whether the order of the columns may be trusted where their names are unknown.
+        header_guessed: Whether the header is a first row that only differs from the others.
+    """
 
     origin: Origin
     columns: Sequence[pa.ChunkedArray]
     header: Row | None = None
+    ordered: bool = True
+    header_guessed: bool = False
 
     def __len__(self) -> int:
         return len(self.origin.records)
@@ -57,25 +65,34 @@ class Cells:
     def row(self, row: int) -> list[str]:
         return [column[row].as_py() for column in self.columns]
 
+    def name(self, place: int) -> str:
+        """Words for a column."""
+        return (
+            f"column {self.header[place]!r}" if self.header and self.header[place] else f"column {place + 1}"
+        )
+
     def without(self, unwanted: np.ndarray) -> "Cells":
         if not unwanted.any():
             return self
         rows = np.flatnonzero(~unwanted)
         origin = dataclasses.replace(self.origin, records=self.origin.records[rows])
-        return Cells(origin, [take(column, rows) for column in self.columns], self.header)
+        return dataclasses.replace(
+            self, origin=origin, columns=[take(column, rows) for column in self.columns]
+        )
 
     def tidied(self) -> "Cells":
         """With every cell trimmed, and without empty rows and repeats of the header."""
         header = self.header and [cell.strip() for cell in self.header]
-        cells = Cells(self.origin, list(map(_trimmed, self.columns)), header)
+        cells = dataclasses.replace(self, columns=list(map(_trimmed, self.columns)), header=header)
         unwanted = cells._rows_equal_to([""] * len(self.columns))
         return cells.without(unwanted | cells._rows_equal_to(header) if header else unwanted)
 
     def _rows_equal_to(self, row: Row) -> np.ndarray:
+        """Where files were joined, the header of each may still have its byte-order mark."""
         equal = np.ones(len(self), bool)
         for column, text in zip(self.columns, row, strict=True):
             if equal.any():
-                equal &= is_one_of(column, text)
+                equal &= is_one_of(column, text) | (is_one_of(column, "\ufeff" + text) if text else False)
         return equal
 
 

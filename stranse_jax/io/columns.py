@@ -1,8 +1,6 @@
-"""Which column of a table is the head, the relation, the tail and the mark of truth."""
+"""Which columns of a table hold the head, the relation and the tail, where the user has not said."""
 
-import dataclasses
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,150 +9,186 @@ import pyarrow.compute as pc
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import is_one_of, to_numpy
 from stranse_jax.io.cells import Cells, Row
-from stranse_jax.io.header_synonyms import ROLES, TRUE, candidates, role_of, vagueness
+from stranse_jax.io.column_flag import ENDS, Places, triple_choice
+from stranse_jax.io.column_guess import guess_places
+from stranse_jax.io.header_synonyms import ROLES, TRUE, candidates, is_bookkeeping, plain, undecorated
+from stranse_jax.io.options import flag, question
+from stranse_jax.io.qualifiers import MARKS
+from stranse_jax.io.sample import Sample
 
-YES = ("1", "+1", "1.0", "true", "True", "TRUE", "yes", "Yes")
-NO = ("-1", "−1", "-1.0", "0", "0.0", "false", "False", "FALSE", "no", "No")
-_SKIP = "_"
+_VAGUEST = 2
+"""The tier of `type` and `label`, which name the relation only for want of another word."""
+_RECORD_KINDS = {"directed", "undirected", "mixed", "mutual", "node", "edge", "relationship"}
+"""What the column `type` holds in the exports of Gephi and Neo4j."""
 
-Positions = dict[str, int]
+
+def is_triples_header(row: Row) -> bool:
+    """Whether a row names all three parts, or the two ends of an edge list in words that are no labels."""
+    named = candidates(row)
+    if len(named) == 3 or set(named) != set(ENDS):
+        return len(named) == 3
+    ends = [row[place] for found in named.values() for place in found]
+    others = [cell for cell in row if cell not in ends]
+    return all(len(end) > 1 and not end[-1].isdigit() for end in ends) and all(map(is_bookkeeping, others))
 
 
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    """The rules that find the columns.
+def is_queries_header(row: Row) -> bool:
+    named = len(candidates(row))
+    return named == 3 or (named == 2 and "?" not in row and max(map(len, row)) > 1)
 
-    Attributes:
-        words: The parts of `--columns`, if it was given.
-        least: How many of the three roles a table must have.
-    """
 
-    words: Sequence[str] = ()
-    least: int = 3
+def names_both_ends(header: Row | None) -> bool:
+    return set(ENDS) <= set(candidates(header or ()))
 
-    @classmethod
-    def parse(cls, columns: str | None, least: int = 3) -> "Columns":
-        return cls([word.strip() or _SKIP for word in columns.split(",")] if columns else (), least)
 
-    def is_header(self, row: Row) -> bool:
-        return self._named_in(row) or self._known(row)
-
-    def settled(self, cells: Cells) -> bool:
-        """Whether the user or a header says which column is what."""
-        return bool(self.words) or self._known(cells.header or ())
-
-    def positions(self, cells: Cells) -> Positions:
-        """The column of each role, and of `TRUE` if there is one."""
-        if self.words:
-            found = self._given(cells)
-        elif cells.header and self._known(cells.header):
-            found = _by_header(cells, cells.header)
-        else:
-            found = _by_order(cells)
-        if TRUE not in found and _SKIP not in self.words[-1:]:
-            taken = {*found.values(), *(place for place, word in enumerate(self.words) if word == _SKIP)}
-            found |= _marks(cells, [place for place in range(len(cells.columns)) if place not in taken])
+def find_places(cells: Cells) -> Places:
+    """The columns of `ROLES`; an edge list has no relation. An ambiguous table is a question to the user."""
+    sample = Sample(cells)
+    if cells.header and names_both_ends(cells.header):
+        found = by_header(cells, cells.header, sample)
+        _check_provenance(cells, cells.header, sample, found)
+        _check_relation(cells, cells.header, sample, found)
         return found
-
-    def _known(self, row: Row) -> bool:
-        roles = len(candidates(row))
-        return roles == 3 or (roles >= self.least and "?" not in row and max(map(len, row)) > 1)
-
-    def _names(self) -> list[str]:
-        return [word for word in self.words if word != _SKIP]
-
-    def _numbers(self) -> bool:
-        return all(word.isdecimal() for word in self._names())
-
-    def _named_in(self, row: Row) -> bool:
-        names = {name.casefold() for name in self._names()}
-        return bool(names) and not self._numbers() and names <= {cell.casefold() for cell in row}
-
-    def _given(self, cells: Cells) -> Positions:
-        names, header = self._names(), cells.header or ()
-        roles = self._own_roles()
-        if self._named_in(header):
-            places = [_column_named(name, header) for name in names]
-        elif self._numbers():
-            places = [int(name) - 1 for name in names]
-        elif roles:
-            places = [place for place, word in enumerate(self.words) if word != _SKIP]
-            return self._checked(cells, self._agreed(cells, dict(zip(roles, places, strict=True))))
-        else:
-            first = list(header or cells.row(0))
-            raise self._error(cells, f"names columns that the first row lacks: it has {first}")
-        return self._checked(cells, dict(zip(roles or (*ROLES, TRUE), places, strict=False)))
-
-    def _own_roles(self) -> list[str]:
-        """The roles that the words mean, if all are known words for different roles."""
-        roles = [role_of(name) or "" for name in self._names()]
-        if len(roles) == 4 and vagueness(self._names()[3], TRUE) is not None:
-            roles[3] = TRUE
-        return roles if all(roles) and len(set(roles)) == len(roles) else []
-
-    def _agreed(self, cells: Cells, found: Positions) -> Positions:
-        if cells.header and self._known(cells.header):
-            named = _by_header(cells, cells.header)
-            if any(found.get(role) != place for role, place in named.items()):
-                raise self._error(cells, f"contradicts the header {list(cells.header)}; give column numbers")
-        return found
-
-    def _checked(self, cells: Cells, found: Positions) -> Positions:
-        places = set(found.values())
-        if len(set(found) - {TRUE}) < self.least or len(places) != len(self._names()):
-            raise self._error(cells, "must give different columns for the head, the relation and the tail")
-        if not places <= set(range(len(cells.columns))):
-            raise self._error(cells, f"does not fit rows of {len(cells.columns)} cells")
-        return found
-
-    def _error(self, cells: Cells, cause: str) -> UserError:
-        return UserError(f"{cells.origin.name}: --columns={','.join(self.words)} {cause}")
+    return _by_order(cells, sample)
 
 
-def _column_named(name: str, header: Row) -> int:
+def by_header(cells: Cells, header: Row, sample: Sample) -> Places:
+    """The surest names win, and a head and a tail that are named alike win over others."""
+    named = candidates(header)
+    relations = {
+        place: vague
+        for place, vague in named.pop("relation", {}).items()
+        if vague < _VAGUEST or not _holds_no_relations(cells.columns[place], sample.distinct(place))
+    }
+    named |= {"relation": relations} if relations else {}
+
+    def doubt(choice: Places) -> tuple[bool, bool, float, bool]:
+        vague = {role: named[role][place] for role, place in choice.items()}
+        head, tail = (undecorated(header[choice[end]]) if end in choice else ("", "") for end in ENDS)
+        # In KGX, `predicate` is the standard word for an edge, and `relation` that of its source.
+        is_kgx = (
+            head[0] == "subject" and "relation" in choice and plain(header[choice["relation"]]) == "predicate"
+        )
+        unlike = int(vague.get("head", 0)) != int(vague.get("tail", 0))
+        return unlike, head[1] != tail[1], sum(vague.values()), not is_kgx
+
+    choices = [dict(zip(named, places, strict=True)) for places in itertools.product(*named.values())]
+    least = min(map(doubt, choices))
+    best = [choice for choice in choices if doubt(choice) == least]
+    if len(best) > 1:
+        best.sort(key=lambda choice: sum(map(sample.count, choice.values())), reverse=True)
+        raise _ask(cells, "the header has two columns for one part of a triple", *best[:3])
+    return best[0]
+
+
+def _holds_no_relations(column: pa.ChunkedArray, sampled: set[str]) -> bool:
     return (
-        header.index(name) if name in header else [cell.casefold() for cell in header].index(name.casefold())
+        {cell.casefold() for cell in sampled} <= _RECORD_KINDS
+        if sampled
+        else bool(is_one_of(column, "").all())
     )
 
 
-def _by_header(cells: Cells, header: Row) -> Positions:
-    """The surest names win, and a head and a tail that are named alike win over others."""
-    named = candidates(header)
+def _spare_labels(sample: Sample, found: Places) -> list[int]:
+    """The unused columns that hold several labels, other than names of what a used column holds."""
+    header = sample.header or ()
+    ends = tuple(undecorated(header[found[end]])[0] for end in ENDS)
+    return [
+        place
+        for place in range(len(sample.columns))
+        if place not in found.values()
+        and sample.may_hold_labels(place)
+        and not plain(header[place]).startswith(tuple(end for end in ends if len(end) > 1))
+        and not {cell.casefold() for cell in sample.distinct(place)} <= {*_RECORD_KINDS, *MARKS}
+    ]
 
-    def doubt(choice: Positions) -> tuple[bool, float]:
-        vague = {role: named[role][place] for role, place in choice.items()}
-        return int(vague.get("head", 0)) != int(vague.get("tail", 0)), sum(vague.values())
 
-    choices = [dict(zip(named, places, strict=True)) for places in itertools.product(*named.values())]
-    best, *others = sorted(choices, key=doubt)
-    if others and doubt(others[0]) == doubt(best):
-        raise _ambiguous(cells, f"the header {list(header)} has two columns for one part of a triple")
-    return best
+def _check_provenance(cells: Cells, header: Row, sample: Sample, found: Places) -> None:
+    """`source` may say where a fact was found, and `start` when it began. Another column is then the head."""
+    head, heads = found["head"], candidates(header)["head"]
+    if heads[head] < 1:
+        return
+    spare, tails = _spare_labels(sample, found), sample.distinct(found["tail"])
+    second = min(place for role, place in found.items() if role != "head")
+    is_apart = not sample.distinct(head) & tails
+    for place in spare[::-1]:
+        more = sample.count(place) > sample.count(head)
+        if (
+            heads.get(place, np.inf) < 1
+            or (place < second < head and sample.count(place) > 1)
+            or (is_apart and more and (place < second or sample.distinct(place) & tails))
+            or (is_apart and plain(header[place]) in ("entity", "node", "item"))
+        ):
+            other = found | {"head": place}
+            if heads[head] >= _VAGUEST:  # `end` goes with `start`
+                other["tail"] = next((later for later in spare if later > place), found["tail"])
+            raise _ask(cells, f"the head may be {cells.name(place)} or {cells.name(head)}", other, found)
 
 
-def _by_order(cells: Cells) -> Positions:
-    """Head, relation, tail and perhaps a mark, in that order."""
-    places, first = _data_columns(cells), cells.row(0)
-    if len(places) < 3:
-        raise cells.origin.error(0, f"a triple needs a head, a relation and a tail; found {first}")
-    if len(places) > 3 + (first[places[-1]] in YES + NO):
-        raise _ambiguous(cells, f"{len(places)} columns and no known header in {cells.header or first}")
-    found = dict(zip((*ROLES, TRUE), places, strict=False))
-    if any(found[role] not in named for role, named in candidates(cells.header or ()).items()):
-        raise _ambiguous(cells, f"the header {cells.header} names only some parts of a triple")
+def _check_relation(cells: Cells, header: Row, sample: Sample, found: Places) -> None:
+    """Without a clear word for the relation, any other column of few labels may hold it."""
+    place = found.get("relation")
+    if place is not None and candidates(header)["relation"][place] < _VAGUEST:
+        return
+    ends = {end: found[end] for end in ENDS}
+    if place is not None and plain(header[place]) == "label" and sample.distinct(place) <= set(MARKS):
+        cause = f"{cells.name(place)} may mark edges as true or false, or hold relations"
+        raise _ask(cells, cause, ends | {TRUE: place}, found)
+    spare = sorted(
+        _spare_labels(sample, found), key=lambda other: (sample.is_number(other), sample.count(other) < 2)
+    )
+    if place is not None:
+        several = [other for other in spare if sample.count(other) > 1 and not sample.is_number(other)]
+        spare = several if sample.count(place) == 1 and len(cells) > 1 else []
+    if spare:
+        choices = [ends | {"relation": spare[0]}, found]
+        if sample.is_number(spare[0]) or (sample.is_unique(spare[0]) and len(cells) > 3):
+            choices.reverse()
+        raise _ask(cells, f"{cells.name(spare[0])} may hold the relations", *choices)
+
+
+def _by_order(cells: Cells, sample: Sample) -> Places:
+    """Head, relation and tail, and perhaps a mark or a weight; or the two ends of an edge."""
+    places = list(range(len(cells.columns)))
+    for place in places[::-1]:
+        if len(places) > 3 and not sample.count(place) and is_one_of(cells.columns[place], "").all():
+            places.remove(place)
+    if len(places) < 2:
+        raise cells.origin.error(0, f"a fact needs a head and a tail; found {cells.row(0)}")
+    if len(places) > 3 and _counts_rows(cells.columns[places[0]]):
+        places = _past_counter(cells, sample, places)
+    found = dict(zip(ENDS if len(places) == 2 else ROLES, places, strict=False))
+    if len(places) > 3 + (len(places) == 4 and _qualifies(cells, sample, places)):
+        raise _ask(cells, f"{len(places)} columns and no known header", guess_places(sample))
+    named = candidates(cells.header or ())
+    if not cells.ordered or any(found.get(role) not in named[role] for role in named):
+        cause = f"the header {list(cells.header or ())} does not name every part of a triple"
+        raise _ask(cells, cause, guess_places(sample), found)
     return found
 
 
-def _data_columns(cells: Cells) -> list[int]:
-    """The columns that are left when empty ones and row numbers are set aside, while more than three are."""
-    places = list(range(len(cells.columns)))
-    for place in places[::-1]:
-        if len(places) > 3 and is_one_of(cells.columns[place], "").all():
-            places.remove(place)
-    if len(places) <= 3 or not _counts_rows(cells.columns[places[0]]):
+def _qualifies(cells: Cells, sample: Sample, places: list[int]) -> bool:
+    """Whether the last of four columns holds marks, or weights after a column that looks like relations."""
+    head, relation, tail, last = places
+    if cells.row(0)[last].casefold() in MARKS and not sample.is_fraction(last):
+        return True
+    return sample.is_fraction(last) and sample.count(relation) <= min(sample.count(head), sample.count(tail))
+
+
+def _past_counter(cells: Cells, sample: Sample, places: list[int]) -> list[int]:
+    """A first column that counts the rows is skipped, unless it may hold heads that happen to be in order."""
+    if len(places) > 4:
+        return places[1:]
+    if sample.distinct(places[3]) <= set(MARKS):
         return places
-    marked = len(places) == 4 and is_one_of(cells.columns[places[3]], *YES, *NO).all()
-    return places if marked else places[1:]
+    if sample.count(places[2]) <= sample.count(places[1]) and not sample.is_fraction(places[3]):
+        return places[1:]
+    choices = [guess_places(sample), *(dict(zip(ROLES, places[start:], strict=False)) for start in (0, 1))]
+    if sample.is_number(places[3]):
+        edges = dict(zip(ENDS, places[1:], strict=False))
+        are_ends = sample.count(places[1]) > 1 and sample.distinct(places[1]) & sample.distinct(places[2])
+        choices.insert(0 if are_ends else len(choices), edges)
+    raise _ask(cells, "the first column may count the rows, or hold the heads", *choices)
 
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:
@@ -164,22 +198,12 @@ def _counts_rows(column: pa.ChunkedArray) -> bool:
         or not pc.all(pc.match_substring_regex(column, r"^[0-9]{1,18}$")).as_py()
     ):
         return False
-    numbers = to_numpy(column.cast(pa.int64()))
-    return bool((np.diff(numbers) == 1).all())
+    return bool((np.diff(to_numpy(column.cast(pa.int64()))) == 1).all())
 
 
-def _marks(cells: Cells, spare: list[int]) -> Positions:
-    """A spare column marks truth if its name says so, or if it holds both signs and nothing else."""
-    for place in spare:
-        column = cells.columns[place]
-        if column[0].as_py() not in YES + NO:
-            continue
-        named = cells.header and vagueness(cells.header[place], TRUE) is not None
-        if named or (is_one_of(column, "-1").any() and is_one_of(column, "1", "-1").all()):
-            return {TRUE: place}
-    return {}
-
-
-def _ambiguous(cells: Cells, cause: str) -> UserError:
-    advice = f"{cause}; name or number the columns of head, relation and tail with --columns"
-    return UserError(f"{cells.origin.name}: {advice}") if cells.header else cells.origin.error(0, advice)
+def _ask(cells: Cells, cause: str, *readings: Places) -> UserError:
+    choices = [triple_choice(cells, places) for places in readings if set(ENDS) <= set(places)]
+    if cells.header_guessed:
+        choices.append((flag("header_line", 0), "if the first row is a fact"))
+    message = question(cause, *dict.fromkeys(choices)) if choices else cause
+    return UserError(f"{cells.origin.name}: {message}") if cells.header else cells.origin.error(0, message)

@@ -4,66 +4,81 @@ import collections
 import csv
 import dataclasses
 import io
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stranse_jax.errors import UserError
 from stranse_jax.io.cells import IsHeader, Row
+from stranse_jax.io.header_rows import Record, filled, find_header
+from stranse_jax.io.options import DELIMITERS, ReadOptions, flag, question
 
-DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
-QUOTED = ",;|"
-_TITLE_ROWS = 20
-
-Record = tuple[int, Row]  # the number of its last line, and its cells
+_NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
+_CSV_DELIMITERS = ",;|"
 
 
 @dataclasses.dataclass(frozen=True)
 class Dialect:
-    """How a text table is laid out. Its data start after `skip` lines, in rows of `width` cells."""
+    """How a text table is laid out. Its data start after `skip` lines, in rows of `width` cells.
+
+    Attributes:
+        quoted: Whether quotes wrap cells, as in CSV, or are plain characters.
+    """
 
     delimiter: str
+    quoted: bool
     width: int
     skip: int = 0
     header: Row | None = None
 
+    @property
+    def separated(self) -> str:
+        return f"separated by {_NAMES[self.delimiter]}s"
+
     def __str__(self) -> str:
-        above = f"data after line {self.skip}" if self.skip else ""
-        cells = f"separated by {DELIMITERS[self.delimiter]}" if self.width > 1 else "one column"
-        return ", ".join(filter(None, [cells, above]))
+        above = f", data after line {self.skip}" if self.skip else ""
+        return (self.separated if self.width > 1 else "one column") + above
 
 
-def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
-    """Each record of a text. Quotes count under the delimiters of CSV only."""
-    reader = csv.reader(
-        lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if delimiter in QUOTED else csv.QUOTE_NONE
-    )
+def records(lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Record]:
+    """Each record of a text, with the number of its last line."""
+    reader = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
     return ((reader.line_num, row) for row in reader)
 
 
-def sniff(path: Path, sample: str, is_header: IsHeader, *, single: bool, skip: int) -> Dialect:
+def sniff(
+    path: Path, sample: str, is_header: IsHeader, options: ReadOptions, *, single: bool, skip: int
+) -> Dialect:
     """The dialect of a file that starts with `sample`.
 
     Args:
         single: The file is a plain list, whose labels may hold commas and spaces unless it is named as CSV.
         skip: A number of lines at the top that are known to be no part of the table.
     """
+    delimiters = DELIMITERS[options.delimiter] if options.delimiter else _candidates(path, single)
+    quoted = {each: each in _CSV_DELIMITERS or _wraps_cells(sample, each) for each in delimiters}
     readings = {
-        delimiter: [
+        each: [
             (line, row)
-            for line, row in records(io.StringIO(sample, newline=""), delimiter)
-            if line > skip and _filled(row)
+            for line, row in records(io.StringIO(sample, newline=""), each, quoted[each])
+            if line > skip and filled(row)
         ]
-        for delimiter in _candidates(path, single)
+        for each in delimiters
     }
-    for delimiter, rows in readings.items():
-        if _may_be(delimiter, readings) and (found := _headed(path, delimiter, rows, is_header)):
-            return found
+    if options.header_line is None:
+        tried = [each for each in delimiters if _may_be(each, readings)]
+    else:
+        tried = [_likeliest(path, readings)]
+    for delimiter in tried:
+        rows = readings[delimiter]
+        if (found := find_header(str(path), "line", rows, is_header, options.header_line)) is not None:
+            return _under_header(delimiter, quoted[delimiter], rows[found], rows[found + 1 :])
     delimiter = _likeliest(path, readings)
     rows = readings[delimiter]
     width = _usual_width(rows)
-    while rows and rows[0][1][0].startswith("#") and _filled(rows[0][1]) < min(width, 3):
+    while rows and _is_comment(rows[0][1], delimiter, width):
         skip = rows.pop(0)[0]
-    return Dialect(delimiter, width, skip)
+    return Dialect(delimiter, quoted[delimiter], _usual_width(rows), skip)
 
 
 def _candidates(path: Path, single: bool) -> str:
@@ -75,33 +90,30 @@ def _candidates(path: Path, single: bool) -> str:
     return "\t,;|" if ".tsv" in suffixes else "\t,;| "
 
 
+def _wraps_cells(sample: str, delimiter: str) -> bool:
+    """Whether the first line starts with two cells in quotes, and has only such cells and numbers."""
+    cell = '"(?:[^"]|"")*"'
+    line = f"{cell}{delimiter}{cell}(?:{delimiter}(?:{cell}|[-+.,eE0-9]*))*"
+    return bool(re.match(line + r"(?:[\r\n]|$)", sample))
+
+
+def _is_comment(row: Row, delimiter: str, width: int) -> bool:
+    if delimiter == " " and row[0] in ("#", "%"):
+        return True
+    return row[0].startswith(("#", "%")) and filled(row) < min(width, 3)
+
+
 def _may_be(delimiter: str, readings: dict[str, list[Record]]) -> bool:
     """Spaces are the delimiter only where nothing else splits the rows."""
     return delimiter != " " or all(_usual_width(readings[other]) == 1 for other in readings if other != " ")
 
 
-def _headed(path: Path, delimiter: str, rows: list[Record], is_header: IsHeader) -> Dialect | None:
-    """The dialect, if one of the first rows is a header. What stands above it is a title."""
-    for position, (line, header) in enumerate(rows[:_TITLE_ROWS]):
-        if not is_header([cell.strip() for cell in header]):
-            continue
-        facts = [n for n, row in rows[:position] if _filled(row) >= _filled(header) and row[0][:1] != "#"]
-        if not facts:
-            return _under_header(delimiter, line, header, rows[position + 1 :])
-        if len(header) > 1 and max(map(len, header)) > 1:
-            raise UserError(
-                f"{path}, line {line}: this looks like a header, but line {facts[0]} above it looks like "
-                "data; move the header to the top"
-            )
-    return None
-
-
-def _under_header(delimiter: str, line: int, header: Row, rows: list[Record]) -> Dialect:
+def _under_header(delimiter: str, quoted: bool, first: Record, rows: list[Record]) -> Dialect:
     """Rows may end in more or fewer empty cells than the header does."""
-    width = _usual_width(rows)
-    if _filled(header[width:]) or any(_filled(row[len(header) :]) for _, row in rows):
+    (line, header), width = first, _usual_width(rows)
+    if filled(header[width:]) or any(filled(row[len(header) :]) for _, row in rows):
         width = len(header)
-    return Dialect(delimiter, width, line, [*header, *[""] * width][:width])
+    return Dialect(delimiter, quoted, width, line, [*header, *[""] * width][:width])
 
 
 def _likeliest(path: Path, readings: dict[str, list[Record]]) -> str:
@@ -110,10 +122,12 @@ def _likeliest(path: Path, readings: dict[str, list[Record]]) -> str:
     if "\t" in splitting:
         return "\t"
     merit = {delimiter: _merit(readings[delimiter]) for delimiter in splitting}
-    best = [delimiter for delimiter in merit if merit[delimiter] == max(merit.values())]
+    # Of the delimiters, labels most often hold commas.
+    best = [each for each in reversed(merit) if merit[each] == max(merit.values())]
     if len(best) > 1:
-        either = " and ".join(DELIMITERS[delimiter] for delimiter in best)
-        raise UserError(f"{path}, line 1: {either} split the rows equally well; add a header row")
+        cause = " and ".join(f"{_NAMES[each]}s" for each in best) + " split the rows equally well"
+        choices = ((flag("delimiter", _NAMES[each]), f"for {readings[each][0][1]}") for each in best)
+        raise UserError(f"{path}, line 1: {question(cause, *choices)}")
     return next(iter(best or readings))
 
 
@@ -125,7 +139,3 @@ def _merit(rows: list[Record]) -> tuple[float, bool]:
 def _usual_width(rows: list[Record]) -> int:
     counts = collections.Counter(len(row) for _, row in rows)
     return max(counts, key=lambda width: (counts[width], width == 3, width), default=1)
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)

@@ -9,6 +9,8 @@ import pyarrow as pa
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import EMPTY, Column
 from stranse_jax.io.cells import Cells, IsHeader, Origin
+from stranse_jax.io.header_rows import under_header
+from stranse_jax.io.json_records import record_cells
 
 
 def read_parquet(path: Path) -> Cells:
@@ -19,7 +21,7 @@ def read_parquet(path: Path) -> Cells:
     return _from_arrow(table, str(path), "Parquet")
 
 
-def read_frame(data: Any, is_header: IsHeader, name: str) -> Cells:
+def read_frame(data: Any, is_header: IsHeader, name: str, header_line: int | None) -> Cells:
     """The cells of a pandas, polars or Arrow table, of an array, or of a list of rows."""
     form = type(data).__name__
     if hasattr(data, "iloc") and data.ndim == 2:
@@ -28,12 +30,16 @@ def read_frame(data: Any, is_header: IsHeader, name: str) -> Cells:
             return _from_arrow(pa.table(columns, [str(label) for label in data.columns]), name, form)
     elif hasattr(data, "schema"):
         return _from_arrow(pa.table(data), name, form)
+    elif isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
+        return record_cells(data, Origin(name, form, np.arange(len(data)) + 1))
     else:
         columns = [_to_arrow(column) for column in _grid(data, name).T]
     cells = _from_arrow(pa.table(columns, [""] * len(columns)), name, form)
-    first = [cell.strip() for cell in cells.row(0)] if len(cells) else []
-    headed = is_header(first) and max(map(len, first)) > 1
-    return Cells(cells.origin, cells.columns, first if headed else None)
+    cells = Cells(cells.origin, cells.columns)
+    if header_line is None:
+        first = [cell.strip() for cell in cells.row(0)] if len(cells) else []
+        header_line = int(is_header(first) and max(map(len, first)) > 1)
+    return under_header(cells, is_header, header_line)
 
 
 def _grid(data: Any, name: str) -> np.ndarray:

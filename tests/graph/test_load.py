@@ -100,7 +100,7 @@ def test_what_was_read_is_reported(log):
 def test_an_unknown_header_is_no_fact(write, refusal, labelled, log):
     path = write("g.csv", "drug,effect,disease\n" + lines(FACTS, "{},{},{}"))
     assert "line 1" in refusal(path)
-    assert "--columns='drug,effect,disease'" in refusal(path)
+    assert "--columns=drug,effect,disease " in refusal(path)
     assert labelled(load_graph(path, columns="drug,effect,disease")) == set(FACTS)
     assert len(load_graph(path, columns="head,relation,tail").known()) == len(FACTS) + 1
     assert "--columns" in refusal(write("g.csv", "drug,relation,disease\na,r,b\nb,r,c\n"))
@@ -156,7 +156,7 @@ def test_names_come_from_a_folder_or_a_file(write, tmp_path, refusal):
     assert (graph.entities.names.to_pylist(), graph.relations.id("near")) == ([None, "Paris"], 0)
     assert graph.fingerprint() == bare.fingerprint()
     assert load_graph(tmp_path, names=write("n.csv", "name,id\nLyon,Q1\n")).entities.id("Lyon") == 0
-    assert "names nothing" in refusal(tmp_path, names=write("n.csv", "Lyon,Q1\n"))
+    assert "names nothing" in refusal(tmp_path, names=write("n.csv", "Q7,Lyon\n"))
 
 
 def test_the_fingerprint_names_the_part_that_changed():
@@ -187,6 +187,7 @@ import sys
 from stranse_jax.graph.load import load_graph
 graph = load_graph({str(tmp_path)!r})
 graph.fingerprint(), graph.entities.id("Paris"), graph.entities.ids(["Paris", "x"])
-print({{"jax", "pandas", "scipy", "pooch", "pyoxigraph", "pyarrow.parquet"}} & set(sys.modules))
+heavy = {{"jax", "pandas", "scipy", "pooch", "pyoxigraph", "pyarrow.parquet", "python_calamine"}}
+print(heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60) == "set()\n"

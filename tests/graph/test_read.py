@@ -50,6 +50,12 @@ ORDINARY = {
     "trailing.csv": text("{},{},{},,"),
     "trailing_in_rows.csv": text("{},{},{},", "head,relation,tail\n"),
     "trailing_in_header.csv": text("{},{},{}", "head,relation,tail,\n"),
+    "quoted.tsv": text('"{}"\t"{}"\t"{}"'),
+    "weights.tsv": text("{}\t{}\t{}\t0.5"),
+    "unicode_text.txt": text("{}\t{}\t{}", "head\trelation\ttail\r\n", "\r\n").encode("utf-16"),
+    "big_endian.csv.gz": text("{},{},{}", "\ufeff").encode("utf-16-be"),
+    "joined.csv": text("\ufeffhead,relation,tail\n{},{},{}"),
+    "long_note.csv": text('{},{},{},"a, b, c, d,\ne"', "head,relation,tail,note\n"),
     "repeated_header.csv": text("{},{},{}\nhead,relation,tail", "head,relation,tail\n"),
 }
 
@@ -68,18 +74,24 @@ BROKEN = {
     "two_quotes_wide.csv": ('a,r,b\nc,r,"d\ne",r,f\ng,r,h\n', "line 2: a quote"),
     "one_quote.csv": ('a,r,b\nx,r,y\n"c,r,d\ne,r,f\n', "line 3: a quote"),
     "after_note.csv": ('head,relation,tail,note\na,r,b,"x\ny"\nc,r,,z\n', "line 4: the tail is empty"),
-    "all_quoted.tsv": ('"a"\t"r"\t"b"\n', "line 1: every cell is in quotes"),
     "mark.tsv": ("a\tr\tb\t1\nc\tr\td\t2\n", "line 2: expected 1 (true) or -1 (false)"),
-    "weights.tsv": ("a\tr\tb\t0.5\n", "--columns"),
+    "years.tsv": ("a\tr\tb\t1999\n", "--columns"),
     "two_heads.csv": ("head_id,head_name,relation,tail\n1,a,r,b\n", "--columns"),
-    "pairs.csv": ("a,b\nc,d\n", "line 1: a triple needs"),
+    "single.csv": ("a\nc\n", "line 1: a fact needs"),
     "late_header.csv": ("a,r,b\nhead,relation,tail\n", "line 2: this looks like a header"),
-    "either.csv": ("a,b;r;c,d\n", "commas and semicolons"),
-    "latin.csv": ("a,r,b\r\ncafé,r,b\r\n".encode("cp1252"), "line 2: this is not utf-8 text; name the"),
+    "either.csv": ("a,b;r;c,d\n", "semicolons and commas"),
+    "latin.csv": (
+        "a,r,b\r\ncafé,r,b\r\n".encode("cp1252"),
+        "line 2: this is not utf-8 text; give --encoding",
+    ),
     "wide.tsv": ("a\tr\tb\n".encode("utf-16-le"), "--encoding"),
     "bad.nt": ("<a:a> <a:r> <a:b> .\n<a:a> <a:r> b .\n", "line 2: not N-Triples"),
     "bad.parquet": ("a,r,b\n", "cannot be read"),
-    "book.xlsx": ("PK", "save it as CSV"),
+    "book.xlsx": ("PK", "cannot be read as a workbook"),
+    "bad.json": ('[\n{"head": }]', "line 2: not JSON"),
+    "mixed.jsonl": ('{"head": "a"}\n\n["a"]', "line 3"),
+    "bad.ttl": ("<a> <r> <b> .\n<a> x:r <b> .\n", "line 2: not Turtle"),
+    "graph.xml": ("<a/>", "save it as CSV"),
 }
 
 
@@ -107,7 +119,7 @@ def test_a_truncated_archive_is_refused(write, refusal):
     assert "cut.tsv.gz: cannot be read" in refusal(path)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_read_when_named(write, refusal, encoding):
     path = write("g.csv", text("{},{},{}").encode(encoding))
     assert "--encoding" in refusal(path)
@@ -122,6 +134,11 @@ def test_quotes_count_in_csv_only(write, log):
     ]
     assert "line 2: quotes count in CSV only" in log.text
     assert rows(read_triples(write("g.csv", '"a, ""b""",r,5" nail\n'))) == [('a, "b"', "r", '5" nail')]
+
+
+def test_the_quotes_of_excels_unicode_text_count(write):
+    path = write("g.txt", 'a\tr\t"b, c"\r\n"5"" nail"\tr\ta\r\n'.encode("utf-16"))
+    assert rows(read_triples(path)) == [("a", "r", "b, c"), ('5" nail', "r", "a")]
 
 
 @pytest.mark.parametrize(
@@ -143,13 +160,13 @@ def test_columns_settles_the_rest(write, content, columns):
     assert rows(read_triples(write("g.csv", content), columns=columns)) == ROWS
 
 
-@pytest.mark.parametrize("columns", ["a,b,c", "1,2", "1,1,2", "1,2,4", "0,1,2", "head,tail,relation", ",,"])
+@pytest.mark.parametrize("columns", ["a,b,c", "1", "1,1,2", "1,2,4", "0,1,2", "head,tail,relation", ",,"])
 def test_columns_that_do_not_fit_are_refused(write, refusal, columns):
     path = write("g.csv", text("{},{},{}", "subject,predicate,object\n"))
     assert "--columns=" in refusal(path, columns=columns)
 
 
-@pytest.mark.parametrize("header", ["", "head,relation,tail,label\n", "head,relation,tail,whatever\n"])
+@pytest.mark.parametrize("header", ["", "head,relation,tail,label\n"])
 @pytest.mark.parametrize("columns", [None, "head,relation,tail"])
 def test_a_fourth_column_marks_truth_and_repeats_stay(write, header, columns):
     table = read_triples(write("g.csv", header + "0,r,b,1\n1,r,c,-1\n1,r,c,-1\n"), columns=columns)
