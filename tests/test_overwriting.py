@@ -157,6 +157,13 @@ def test_a_run_that_failed_early_does_not_own_a_model_beside_it(model, run, citi
         stranse_jax.train(cities, workdir=tmp_path / "saved")
 
 
+def test_a_run_that_failed_early_in_its_datas_folder_can_be_tried_again(run, tmp_path):
+    data = shutil.copytree(run / "split", tmp_path / "data")
+    with pytest.raises(UserError, match="diverged"):
+        stranse_jax.train(data, "plain", data, **TINY, margin=1e38)
+    assert stranse_jax.train(data, "plain", data, keep="last", **TINY).training["epoch"] == 4
+
+
 def test_a_run_does_not_replace_the_split_that_it_reads(run, tmp_path):
     shutil.copytree(run / "split", tmp_path / "split")
     with pytest.raises(UserError, match="is an input"):

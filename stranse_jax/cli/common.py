@@ -14,9 +14,10 @@ from stranse_jax.io.options import ReadOptions
 if TYPE_CHECKING:
     from stranse_jax.model.model import Model
 
-TABLE_FILE = "A file for the table: .tsv, .csv, .parquet, .json, or .xlsx for a spreadsheet."
+TABLE_FILE = "A file for the table: .tsv, .csv, .json, .jsonl, .parquet, or .xlsx for a spreadsheet."
 _DEFINE: dict[type, Callable[..., object]] = {
     bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
     str: flags.DEFINE_string,
 }

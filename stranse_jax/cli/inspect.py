@@ -1,6 +1,7 @@
 """Show what a graph holds, and whether its test triples leak from train."""
 
 from collections.abc import Callable
+from typing import Any
 
 from absl import flags
 
@@ -27,7 +28,7 @@ def main(values: flags.FlagValues) -> None:
     from stranse_jax.graph.load import load_graph
 
     data = common.required(values, "data")
-    split = {name.removeprefix("split_"): values[f"config.{name}"].value for name in _SPLIT}
+    split: dict[str, Any] = {name.removeprefix("split_"): values[f"config.{name}"].value for name in _SPLIT}
     found = inspect_graph(load_graph(data, names=values.names, **split, **common.reading(values)))
     if values.json:
         common.print_json(found)

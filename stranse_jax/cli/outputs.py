@@ -28,7 +28,7 @@ def guarded(name: str, command: ModuleType, values: flags.FlagValues) -> Iterato
 
     A command with `GUARDS_OUTPUT` calls a function that does so itself, but cannot know all the inputs.
     """
-    paths = [as_path(values[flag].value) for flag in _OUTPUTS if flag in values and values[flag].value]
+    paths = [as_path(str(values[flag].value)) for flag in _OUTPUTS if flag in values and values[flag].value]
     inputs = _inputs(values) if paths else []
     if getattr(command, "GUARDS_OUTPUT", False):
         for path in paths:
@@ -40,7 +40,7 @@ def guarded(name: str, command: ModuleType, values: flags.FlagValues) -> Iterato
 
 def _inputs(values: flags.FlagValues) -> list[Any]:
     """Whatever other flags name. Of a model's folder, that is only the model."""
-    given = {name: values[name].value for name in values if values[name].value}
+    given: dict[str, Any] = {name: values[name].value for name in values if values[name].value}
     inputs = [value for name, value in given.items() if name not in (*_OUTPUTS, *_MODELS, *_NO_PATHS)]
     for value in (given[name] for name in _MODELS if name in given):
         for folder in [value, *value.split(",")] if isinstance(value, str) else value:

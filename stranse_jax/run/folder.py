@@ -58,8 +58,9 @@ def check_free(workdir: Path, patterns: Collection[str], overwrite: bool, inputs
     # A run that has failed before its first checkpoint has nothing to lose.
     failed = set(own_files(workdir, run_files.OF_RUN)) if run_files.is_run(workdir) else set()
     for path in own_files(workdir, [*patterns, *run_files.OF_MODEL]):
-        overwriting.refuse_input(path, inputs)
         parts = path.parts[len(workdir.parts) :]
+        if path not in failed or parts[0] == SPLIT:  # The workdir may be the data's folder.
+            overwriting.refuse_input(path, inputs)
         # What stands in these folders would not be replaced, but taken for the run's own and deleted in time.
         can_replace = parts[0] not in (CHECKPOINTS, EVENTS, run_files.SWEEP) and not path.is_dir()
         if path not in failed and not (can_replace and overwrite):
