@@ -32,8 +32,8 @@ from stranse_jax.graph.keys import distinct
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.run import memory
-from stranse_jax.training.loop import Progress, Stage
 from stranse_jax.training.prefetch import ahead
+from stranse_jax.training.stage import Progress, Stage
 
 ENTITIES = flags.DEFINE_integer("entities", 5_000_000, "How many.")
 TRIPLES = flags.DEFINE_integer("triples", 50_000_000, "How many.")

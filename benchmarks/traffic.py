@@ -8,8 +8,8 @@ import jax
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.training.batches import Batch
 from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.learner import Learner
 from stranse_jax.training.state import State
-from stranse_jax.training.update import Learner
 
 _COLLECTIVE = r"= ([^=]*?) (?:all-gather|all-reduce|reduce-scatter|all-to-all|collective-permute)(?:-done)?\("
 

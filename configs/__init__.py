@@ -1,1 +1,1 @@
-"""Recipes. `default.py` has every setting, and each other file is its difference from that."""
+"""Recipes. Each is its difference from `default.py`, which leaves open all that it can."""

@@ -1,4 +1,4 @@
-"""Written paper:MODEL. One model of the paper's Table 3, or ComplEx or RotatE, in a shared regime."""
+"""Written paper:MODEL. One model alone at k 100, with the loss, penalty and constraints that suit it."""
 
 from ml_collections import ConfigDict
 
@@ -6,9 +6,8 @@ from stranse_jax.configs import default
 
 
 def get_config(model: str) -> ConfigDict:
-    """The model keeps its constraints, stages and terms. The rest follows from the graph, as by default."""
+    """What the model's record in `scorers/models.py` leaves open follows from the graph, as by default."""
     config = default.get_config()
-    config.update(model=model, dim=100, constrained=True, reciprocal=False)
     # A translation can rank a symmetric relation well only by ranking the query's own entity first.
-    config.own_negative = False
+    config.update(model=model, dim=100, own_negative=False)
     return config

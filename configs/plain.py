@@ -6,10 +6,10 @@ from stranse_jax.configs import default
 
 
 def get_config() -> ConfigDict:
-    """Only what makes a named model itself is open: its evidence, its loss terms and its earlier stages."""
+    """Another model in this recipe keeps its own evidence, loss terms and earlier stages."""
     config = default.get_config()
     config.update(model="stranse", dim=64, norm=1, constrained=True, reciprocal=False)
-    config.update(margin=2.0, scale=1.0, squared=False, l2=0.0, n3=0.0, pull=0.0, dropout=0.0)
+    config.update(loss="softmax", margin=2.0, scale=1.0, squared=False, l2=0.0, n3=0.0, pull=0.0, dropout=0.0)
     config.update(negatives=16, own_negative=False, own_weight=1.0)
     config.shared.update(uniform=0, frequent=0, tile=False, mask=False)
     config.update(optimizer="adagrad", rate=0.02, matrix_rate=0.0, schedule="constant")

@@ -11,11 +11,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from stranse_jax.errors import UserError
-from stranse_jax.evidence.weights import PREFIX, with_evidence
+from stranse_jax.evidence.weights import NAMES, with_evidence
 from stranse_jax.graph.graph import Graph
-from stranse_jax.scorers import contract, params
+from stranse_jax.scorers import constraints, contract
 from stranse_jax.scorers.base import Scorer
-from stranse_jax.scorers.models import MODELS
+from stranse_jax.scorers.models import MODELS, NamedModel
 
 Description = Mapping[str, Any]
 Builder = Callable[..., Scorer]
@@ -29,7 +29,7 @@ def options_of(builder: Builder, common: Mapping[str, Any], own: Mapping[str, An
 
     An argument whose default is no number, truth value or text is not an option, and keeps that default.
 
-    >>> options_of(MODELS["ntn"], {"dim": 8, "norm": 1}, {})
+    >>> options_of(MODELS["ntn"].build, {"dim": 8, "norm": 1}, {})
     {'dim': 8, 'slices': 4}
     """
     takes = {
@@ -77,7 +77,7 @@ def scorer_of(description: Description, graph: Graph, custom: Builder | None = N
             raise UserError(f"its scorer {name!r} is not built in; give --config=FILE.py that sets it{found}")
     elif name not in MODELS:
         raise UserError(f"its model {name!r} is unknown to this version of stranse_jax")
-    builder = custom if custom and description.get("custom") else MODELS[name]
+    builder = custom if custom and description.get("custom") else MODELS[name].build
     scorer = build(builder, description.get("constrained", True), **description["options"])
     if kinds := tuple(description.get("evidence", ())):
         return _with_evidence(scorer, kinds, len(graph.entities), len(graph.relations))
@@ -86,8 +86,10 @@ def scorer_of(description: Description, graph: Graph, custom: Builder | None = N
 
 @functools.cache
 def build(builder: Builder, constrained: bool = True, /, **options: Any) -> Scorer:
-    scorer = builder(**options) if builder in MODELS.values() else _checked(builder, options)
-    return scorer if constrained else params.unconstrained(scorer)
+    """A model's scorer. The same arguments give the same object. One that is not built in is checked."""
+    is_built_in = builder.__module__ == NamedModel.__module__
+    scorer = builder(**options) if is_built_in else _checked(builder, options)
+    return scorer if constrained else constraints.unconstrained(scorer)
 
 
 def _checked(builder: Builder, options: Mapping[str, Any]) -> Scorer:
@@ -103,8 +105,8 @@ def _checked(builder: Builder, options: Mapping[str, Any]) -> Scorer:
         cause = f"{_place(builder, error)}: {contract.in_one_line(error)}"
         raise UserError(f"the scorer {builder.__name__!r} fails{cause}") from error
     for name in (name for declared in scorer.params.values() for name in declared):
-        if name.startswith(PREFIX):
-            raise UserError(f"rename the parameter {name!r}: only graph evidence starts with {PREFIX!r}")
+        if name in NAMES:
+            raise UserError(f"rename the parameter {name!r}: graph evidence has that name")
     return scorer
 
 

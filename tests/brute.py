@@ -60,7 +60,7 @@ def rules(train, relations, relation):
 def evidence(params, graph, heads=False):
     """[heads, relations, tails]: all evidence. With `heads`, as a reciprocal model's head queries have it."""
     entities, relations = len(graph.entities), len(graph.relations)
-    own = {name: np.asarray(x, float) for name, x in params["inverse" if heads else "relation"].items()}
+    own = {name: np.asarray(x, float)[relations * heads :] for name, x in params["relation"].items()}
     total, walks = np.zeros((entities, relations, entities)), every_walk(graph.train, relations)
     for h, r, t in np.ndindex(total.shape):
         if "evidence_own" in own:

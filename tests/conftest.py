@@ -10,7 +10,7 @@ import pytest
 import stranse_jax
 from stranse_jax.cli.main import main
 from stranse_jax.parallel.placement import Placement
-from stranse_jax.training import update
+from stranse_jax.training import learner
 
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -63,7 +63,7 @@ def stranse(capfd):
 def as_accelerator(monkeypatch):
     """Updates take the form that they have on a GPU or TPU."""
     monkeypatch.setattr(Placement, "on_cpu", False)
-    monkeypatch.setattr(update, "_compiled", update._compiled.__wrapped__)
+    monkeypatch.setattr(learner, "_compiled", learner._compiled.__wrapped__)
 
 
 @pytest.fixture

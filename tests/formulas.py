@@ -4,6 +4,7 @@ import types
 
 import numpy as np
 from numpy.linalg import norm as length
+from scipy.signal import correlate2d
 
 
 def unstructured(h, r, t, norm, **_):
@@ -84,6 +85,22 @@ def rotate(h, r, t, **_):
     return -np.abs(as_complex(h.entity) * np.exp(1j * r.angles) - as_complex(t.entity)).sum()
 
 
+def normalised(x):
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-5)
+
+
+def tucker(h, r, t, **_):
+    return (normalised(np.einsum("jik,j,i->k", r.core, r.weights, normalised(h.entity))) * r.gain) @ t.entity
+
+
+def conve(h, r, t, dim, channels, **_):
+    width = min(size for size in range(int(dim**0.5), dim + 1) if dim % size == 0)
+    image = np.append(normalised(h.entity), normalised(r.image)).reshape(-1, width)
+    maps = np.stack([correlate2d(image, r.filters[..., c], "same") for c in range(channels)], axis=-1)
+    hidden = normalised(r.projection @ np.maximum(normalised(maps), 0).ravel()) * r.gain
+    return np.maximum(hidden, 0) @ t.entity + t.entity_bias
+
+
 def diagonal_stranse(h, r, t, norm, **_):
     return -length(r.head_scale * h.entity + r.translation - r.tail_scale * t.entity, norm)
 
@@ -99,7 +116,10 @@ def mlp(h, r, t, **_):
 
 FORMULAS = {
     **{each.__name__: each for each in (unstructured, se, transe, transh, transr, ctransr, transd, stranse)},
-    **{each.__name__: each for each in (kg2e, tatec, ntn, distmult, rotate, diagonal_stranse, mlp)},
+    **{
+        each.__name__: each
+        for each in (kg2e, tatec, ntn, distmult, rotate, tucker, conve, diagonal_stranse, mlp)
+    },
     "complex": complex_,
     "rtranse": transe,
     "ptranse": transe,
@@ -116,11 +136,11 @@ def rows(params, kind, count):
     ]
 
 
-def cube(description, params, graph, kind="relation"):
+def cube(description, params, graph, inverse=False):
     """[heads, relations, tails]: the score of every triple, without graph evidence."""
     formula, options = FORMULAS[description["name"]], description["options"]
     entities, relations = (
         rows(params, "entity", len(graph.entities)),
-        rows(params, kind, len(graph.relations)),
+        rows(params, "relation", (1 + inverse) * len(graph.relations))[inverse * len(graph.relations) :],
     )
     return np.array([[[formula(h, r, t, **options) for t in entities] for r in relations] for h in entities])

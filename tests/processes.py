@@ -66,7 +66,7 @@ def ten_steps(stage, placement):
     state = stage.init_on(placement, GRAPH, lambda: None)
     state, losses = stage.learner.compile(placement.devices)(state, batches, stage.hyper)
     assert len(losses) == 10
-    return stage.params(state, placement), state
+    return state.whole_params(placement), state
 
 
 def ranks(stage, params, placement=None):

@@ -20,7 +20,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def scorer(name, **options):
-    return build(models.MODELS[name], **options)
+    return build(models.MODELS[name].build, **options)
 
 
 def example(name):
@@ -59,12 +59,10 @@ def random_params(scorer, graph, seed=0):
 def any_params(scorer, graph, seed=0, reciprocal=False):
     """For any scorer: values with no symmetry to hide a mistake, and outside most constraints."""
     rng, declared = np.random.default_rng(seed), dict(scorer.params)
-    if reciprocal:
-        declared["inverse"] = declared["relation"]
     rows = {"entity": (len(graph.entities),), "shared": ()}
 
     def draw(kind, name, param):
-        shape = (*rows.get(kind, (len(graph.relations),)), *param.shape)
+        shape = (*rows.get(kind, ((1 + reciprocal) * len(graph.relations),)), *param.shape)
         if name.startswith("evidence_path"):
             return np.zeros(shape)
         return rng.uniform(0.1, 2, shape) if name.endswith("variance") else rng.normal(0, 0.6, shape)

@@ -18,16 +18,15 @@ from stranse_jax.description import options_of, scorer_of
 from stranse_jax.evaluation.ranks import rank
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.parallel import tables
-from stranse_jax.scorers import contract
+from stranse_jax.scorers import contract, kernels, queries
 from stranse_jax.scorers.models import MODELS
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.hyper import Hyper
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.learner import Learner
 from stranse_jax.training.losses import LOSSES
 from stranse_jax.training.objective import Objective
 from stranse_jax.training.optimizers import OPTIMIZERS
-from stranse_jax.training.state import as_model
-from stranse_jax.training.update import Learner
+from stranse_jax.training.stage import Stage
 
 DIM = 3
 OWN = {each.__name__: each for each in map(reference.example, ["composed_scorer", "flax_scorer"])}
@@ -49,6 +48,8 @@ CASES = {
     "node_link_feat": [{}],
     "complex": [{}],
     "rotate": [{}],
+    "tucker": [{"relation_dim": 2, "dropout_share": 0.05}],
+    "conve": [{"channels": 2, "dropout_share": 0.05}],
     "diagonal_stranse": [{"norm": 2}],
     "mlp": [{"hidden": 5}],
 }
@@ -80,7 +81,7 @@ def no_silent_broadcasting():
 def case(name, place=0):
     """A model with random parameters, and the scores of all triples by its formula."""
     own = {"norm": 1, **CASES[name][place]}
-    options = options_of((MODELS | OWN)[name], {"dim": DIM, "norm": own.pop("norm")}, own)
+    options = options_of(OWN.get(name) or MODELS[name].build, {"dim": DIM, "norm": own.pop("norm")}, own)
     description = {"name": name, "options": options, **({"custom": True} if name in OWN else {})}
     params = reference.any_params(scorer_of(description, GRAPH, OWN.get(name)), GRAPH)
     if name == "node_link_feat":
@@ -96,19 +97,29 @@ def probe(scorer):
     def pairs(function):
         return jax.vmap(jax.vmap(function, (None, 0)), (0, None))
 
+    def block(kernel, side, entities, r):
+        anchor_map, answer_map = queries.maps_of(scorer, side)
+        asked = jax.vmap(lambda e: queries.encode_query(scorer, kernel, side, anchor_map(e, r), r))(entities)
+        candidates = jax.vmap(
+            lambda e: queries.encode_candidate(scorer, kernel, side, answer_map(e, r), r),
+            out_axes=kernel.candidate_axis,
+        )(entities)
+        scores = queries.score_block(kernel, side, asked, candidates, r)
+        return scores if side == Side.TAIL else scores.T
+
     def run(params):
         entities, r = params["entity"], tables.take_relation(params, jnp.array(1))
-        heads = jax.vmap(lambda e: scorer.move.apply(scorer.head.apply(e, r), r))(entities)
-        tails = jax.vmap(lambda e: scorer.tail.apply(e, r))(entities)
-        for_tails, for_heads = (scorer.compare.of_query(side, fast=True) for side in (True, False))
         plain, gradients = pairs(lambda h, t: jax.value_and_grad(scorer.score, (0, 1, 2))(h, r, t))(
             entities, entities
         )
         return {
             "plain": plain,
             "gradients": gradients,
-            "tails": pairs(lambda h, t: for_tails(h, t, r))(heads, tails),
-            "heads": pairs(lambda t, h: for_heads(t, h, r))(tails, heads).T,
+            "blocks": [
+                block(kernel(scorer.compare), side, entities, r)
+                for kernel in (kernels.for_ranking, kernels.for_pools, kernels.for_few)
+                for side in Side
+            ],
         }
 
     return quick.jit(run)
@@ -134,8 +145,8 @@ def test_the_plain_and_the_fast_forms_give_the_formula(name, place):
     np.testing.assert_allclose(found["plain"], expected[:, 1], rtol=1e-5, atol=1e-5)
     # An L2 distance from a product loses half of its digits where it is zero.
     tolerance = np.where(expected[:, 1] == 0, 2e-3, 1e-4)
-    for form in "tails", "heads":
-        np.testing.assert_array_less(np.abs(found[form] - expected[:, 1]), tolerance)
+    for block in found["blocks"]:
+        np.testing.assert_array_less(np.abs(block - expected[:, 1]), tolerance)
 
 
 @every_variant
@@ -181,10 +192,10 @@ def trained(name):
     objective = Objective(
         model.scorer, LOSSES["softmax"], Corruption(negatives=0, uniform=ENTITIES, mask=True)
     )
-    learner, hyper = Learner(objective, OPTIMIZERS["adagrad"], 4), Hyper(0.3, bound_weight=2.0, scale=4.0)
+    learner, hyper = Learner(objective, OPTIMIZERS["adagrad"]), Hyper(0.3, bound_weight=2.0, scale=4.0)
     stage = Stage(name, learner, hyper, Layout(4, 1, 4), 40, (0,))
     epochs = list(stage.run(GRAPH, learner.init(jax.tree.map(jnp.array, model.params)), jax.devices()[:1]))
-    after = dataclasses.replace(model, params=as_model(jax.device_get(epochs[-1][1].params), False))
+    after = dataclasses.replace(model, params=epochs[-1][1].whole_params())
     return types.SimpleNamespace(before=model, after=after, losses=[loss for *_, loss in epochs])
 
 

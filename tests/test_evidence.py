@@ -73,9 +73,9 @@ def by_side(model):
     """[heads, relations, tails] for each side: the scores that its queries should get."""
     arguments = model.description, model.params, model.graph
     tails = formulas.cube(*arguments) + brute.evidence(*arguments[1:])
-    if "inverse" not in model.params:
+    if not model.description["reciprocal"]:
         return tails, tails
-    return formulas.cube(*arguments, "inverse").T + brute.evidence(*arguments[1:], heads=True), tails
+    return formulas.cube(*arguments, True).T + brute.evidence(*arguments[1:], heads=True), tails
 
 
 @on_any_graph

@@ -19,6 +19,7 @@ from stranse_jax.io.formats import authors, vector_text, word2vec
 from stranse_jax.model.model import Model
 from stranse_jax.scorers import models, params
 from stranse_jax.scorers.base import Move
+from stranse_jax.scorers.reciprocal import split_inverses
 
 FILES, FOLDERS = ["npz", "parquet", "word2vec"], ["projector", "authors"]
 EVERYTHING = {"reciprocal": True, "evidence": ["own", "links", "nodes", "paths"]}
@@ -222,7 +223,7 @@ def test_a_failed_write_leaves_the_earlier_folder_whole(tmp_path, monkeypatch):
 def any_model(name, custom=None, **added):
     """A model of any kind on a graph of four entities and two relations."""
     graph = reference.graph_of(4, 2, [(0, 0, 1), (2, 1, 3)])
-    options = options_of(custom or models.MODELS[name], {"dim": 3, "norm": 2}, {})
+    options = options_of(custom or models.MODELS[name].build, {"dim": 3, "norm": 2}, {})
     description = {"name": name, "options": options, **added, **({"custom": True} if custom else {})}
     scorer = scorer_of(description, graph, custom)
     arrays = reference.any_params(scorer, graph, reciprocal=added.get("reciprocal", False))
@@ -235,7 +236,7 @@ def assert_held(model, folder, name_of):
         model.export(folder / format, format)
     arrays, rows = np.load(folder / "npz"), pyarrow.parquet.read_table(folder / "parquet").to_pylist()
     assert json.loads(arrays["description"].item()) == model.description
-    for kind, group in model.params.items():
+    for kind, group in split_inverses(model.params, model.description.get("reciprocal")).items():
         own = [row for row in rows if row["kind"] == {"inverse": "relation"}.get(kind, kind)]
         for name, expected in group.items():
             column = [row[name_of(kind, name)] for row in own]

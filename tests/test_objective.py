@@ -26,12 +26,12 @@ from stranse_jax.run.validation import Validation
 from stranse_jax.training import path_terms, penalties, terms
 from stranse_jax.training.batches import Corruption, Layout
 from stranse_jax.training.hyper import Hyper
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.learner import Learner
 from stranse_jax.training.losses import LOSSES
 from stranse_jax.training.objective import Objective, take_rows
-from stranse_jax.training.optimizers import OPTIMIZERS, SCHEDULES, update_rows
+from stranse_jax.training.optimizers import OPTIMIZERS, SCHEDULES
 from stranse_jax.training.sampler import Sampler
-from stranse_jax.training.update import Learner
+from stranse_jax.training.stage import Stage
 
 ENTITIES, RELATIONS = 7, 3
 GRAPH = reference.random_graph(entities=ENTITIES, relations=RELATIONS, triples=70)
@@ -50,7 +50,7 @@ def described(name, graph=GRAPH, options=None, **added):
 
 
 def stage_of(objective, hyper, reciprocal=False, optimizer="sgd"):
-    learner = Learner(objective, OPTIMIZERS[optimizer], 4)
+    learner = Learner(objective, OPTIMIZERS[optimizer])
     return Stage("test", learner, hyper, Layout(4, 3, 4), 1, (0,), reciprocal)
 
 
@@ -59,7 +59,7 @@ def one_epoch(stage, params, graph=GRAPH, devices=1):
     [batches] = stage.sampler(graph).epoch([0])
     update = stage.learner.compile(jax.devices()[:devices])
     state, losses = update(stage.learner.init(jax.device_put(params)), batches, stage._hyper(graph))
-    return batches, np.asarray(losses), stage.params(state)
+    return batches, np.asarray(losses), state.whole_params()
 
 
 def queries(batches, relations=RELATIONS):
@@ -104,19 +104,22 @@ def test_full_softmax_is_the_cross_entropy_over_all_entities():
 def test_the_step_scores_with_evidence_masks_known_answers_and_adds_penalties(reciprocal):
     added = {"evidence": ["own", "links", "nodes"], "reciprocal": reciprocal}
     description, scorer, params = described("stranse", **added)
-    corruption = Corruption(negatives=0, own=True, uniform=ENTITIES, mask=True)
+    corruption = Corruption(negatives=0, anchor_as_negative=True, uniform=ENTITIES, mask=True)
     hyper = STILL._replace(margin=0.3, scale=2.0, l2=0.1, n3=0.2, pull=0.7)
     stage = stage_of(Objective(scorer, LOSSES["softmax"], corruption), hyper, reciprocal)
     scores = 2 * [formulas.cube(description, params, GRAPH) + brute.evidence(params, GRAPH)]
     if reciprocal:
-        scores[Side.HEAD] = formulas.cube(description, params, GRAPH, "inverse").T + brute.evidence(
+        scores[Side.HEAD] = formulas.cube(description, params, GRAPH, True).T + brute.evidence(
             params, GRAPH, True
         )
 
     def expected(query):
         (h, r, t), own = query.triple, 2 * scores[query.side]
         false = [own[answered(query, e)] for e in range(ENTITIES) if answered(query, e) not in TRAIN]
-        relation = params["inverse" if reciprocal and query.side == Side.HEAD else "relation"]
+        relation = {
+            n: x[RELATIONS * (reciprocal and query.side == Side.HEAD) :]
+            for n, x in params["relation"].items()
+        }
         sizes = np.abs([*params["entity"]["entity"][[h, t]], relation["translation"][r]])
         pull = sum(np.sum((relation[name][r] - np.eye(3)) ** 2) for name in ("head_matrix", "tail_matrix"))
         penalty = (
@@ -130,10 +133,10 @@ def test_the_step_scores_with_evidence_masks_known_answers_and_adds_penalties(re
 
 def test_each_negative_counts_by_its_weight_and_none_is_the_answer_or_twice_the_anchor():
     description, scorer, params = described("transe", evidence=["links"], reciprocal=True)
-    corruption = Corruption(negatives=1, own=True, uniform=2, frequent=2, tile=True)
+    corruption = Corruption(negatives=1, anchor_as_negative=True, uniform=2, frequent=2, tile=True)
     stage = stage_of(Objective(scorer, LOSSES["softmax"], corruption), STILL, True)
     scores = [
-        formulas.cube(description, params, GRAPH, "inverse").T + brute.evidence(params, GRAPH, True),
+        formulas.cube(description, params, GRAPH, True).T + brute.evidence(params, GRAPH, True),
         formulas.cube(description, params, GRAPH) + brute.evidence(params, GRAPH),
     ]
     batches, losses, _ = one_epoch(stage, params)
@@ -192,7 +195,7 @@ ADVERSARIAL = jax.jit(jax.value_and_grad(LOSSES["adversarial"].apply, 1))
 )
 def test_penalties_fall_on_moduli_and_spare_angles_and_variances(name, kind, row, expected):
     sizes = quick.jit(
-        lambda row: penalties.sizes(reference.scorer(name, dim=1), Hyper(l2=1, n3=10), kind, row)
+        lambda row: penalties.l2_and_n3(reference.scorer(name, dim=1), Hyper(l2=1, n3=10), kind, row)
     )
     assert sizes({own: np.array(x, np.float32) for own, x in row.items()}) == pytest.approx(expected)
 
@@ -208,9 +211,11 @@ def test_dropout_zeroes_its_share_twice_and_keeps_the_mean():
     batch = jax.tree.map(lambda x: x[np.argmax((batches.anchor < ENTITIES).sum(axis=(1, 2)))], batches)
 
     def total(rows):
-        return objective.losses(Side.TAIL, Hyper(dropout=0.25), ENTITIES, rows, batch).sum()
+        return objective.total(rows, Side.TAIL, Hyper(dropout=0.25), ENTITIES, batch)
 
-    slopes = quick.jit(lambda: jax.grad(total)(take_rows(params, batch)))().anchor["entity"]
+    slopes = quick.jit(lambda: jax.grad(total)(take_rows(params, objective.row_ids(batch))))().anchor[
+        "entity"
+    ]
     kept = np.asarray(slopes)[batch.anchor < ENTITIES]
     np.testing.assert_allclose(np.unique(kept), [0, 1 / 0.75**2], rtol=1e-6)
     assert kept.mean() == pytest.approx(1, abs=0.05)
@@ -276,7 +281,7 @@ def test_one_and_two_devices_agree_with_everything_added():
     _, scorer, params = described(
         "tatec", options={"dim": 3}, evidence=["own", "links", "nodes"], reciprocal=True
     )
-    corruption = Corruption(negatives=1, own=True, uniform=2, frequent=2, tile=True, mask=True)
+    corruption = Corruption(negatives=1, anchor_as_negative=True, uniform=2, frequent=2, tile=True, mask=True)
     objective = Objective(
         scorer, LOSSES["softmax"], corruption, (terms.relation_prediction(1), path_terms.DISTANCE)
     )
@@ -287,18 +292,6 @@ def test_one_and_two_devices_agree_with_everything_added():
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), one, two)
     assert not any(jax.tree.leaves(jax.tree.map(np.array_equal, one[1], params)))
-
-
-def test_row_adagrad_keeps_one_sum_for_a_row():
-    rng, optimizer, ids = np.random.default_rng(0), OPTIMIZERS["row_adagrad"], np.array([2, 0, 3])
-    params = {"x": jnp.zeros((3, 2, 2))}
-    state, expected, sums = optimizer.init(params), np.zeros((3, 2, 2)), np.zeros((2, 1, 1))
-    step = quick.jit(lambda *arguments: update_rows(optimizer, dict, {"x": 0.1}, *arguments))
-    for gradients in rng.normal(size=(3, 3, 2, 2)).astype(np.float32):
-        params, state = step(params, state, ids, {"x": gradients})
-        sums += np.mean(gradients[:2] ** 2, axis=(1, 2), keepdims=True)
-        expected[ids[:2]] -= 0.1 * gradients[:2] / np.sqrt(sums)
-    np.testing.assert_allclose(params["x"], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -317,7 +310,7 @@ def test_a_schedule_multiplies_every_rate_of_its_epoch(monkeypatch):
         seen.append([hyper.rate, hyper.matrix_rate, hyper.evidence_rate])
         return state, [0.0]
 
-    monkeypatch.setattr("stranse_jax.training.update.Update.step", step)
+    monkeypatch.setattr("stranse_jax.training.learner.Update.dispatch", step)
     list(stage.run(GRAPH, stage.init(GRAPH), jax.devices()[:1], done=1))
     np.testing.assert_allclose(seen, np.outer([0.51, 0.02], [1, 2, 3]), rtol=1e-5)
 

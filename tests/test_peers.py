@@ -18,7 +18,7 @@ GRAPH = reference.random_graph()
 
 def both(name, interaction, entity, relation, scale=1.0, convert=None, **options):
     """Our scores and the interaction's, which gets the named parameters in that order."""
-    scorer = MODELS[name](DIM, **options)
+    scorer = MODELS[name].build(DIM, **options)
     params = reference.any_params(scorer, GRAPH)
     params["entity"]["entity"] *= scale
     h, r, t = (

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stranse_jax import Model, UserError
-from stranse_jax.evaluation import baselines, blocks, workers
+from stranse_jax.evaluation import baselines, blocks, counting, workers
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Ranks, everyone, rank
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
 from stranse_jax.scorers.base import Map
+from stranse_jax.scorers.queries import is_relation_independent
 
 
 def known(graph):
@@ -58,7 +59,9 @@ def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
 @pytest.mark.parametrize(
     "candidates", [np.arange(300), np.arange(5, 300, 2), np.array([7]), np.arange(0)], ids=len
 )
-def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candidates):
+@pytest.mark.parametrize("least_hub", [1024, 35], ids=["", "hubs"])
+def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candidates, least_hub):
+    monkeypatch.setattr(counting, "_LEAST_HUB", least_hub)
     monkeypatch.setattr(blocks, "MOST_CANDIDATES", blocks.LANES)
     scorer, rng = reference.scorer("stranse", dim=4, norm=1), np.random.default_rng(0)
     hubs = rng.integers(0, [3, 2, 300], (700, 3))
@@ -70,8 +73,8 @@ def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candi
 
 @pytest.mark.parametrize("name", ["transe", "distmult", "rotate", "ntn"])
 def test_queries_of_several_relations_share_tiles_and_get_the_same_ranks(name):
-    scorer, graph = models.MODELS[name](dim=4), reference.random_graph()
-    assert blocks.is_shared(scorer, Side.TAIL)
+    scorer, graph = models.MODELS[name].build(dim=4), reference.random_graph()
+    assert is_relation_independent(scorer, Side.TAIL)
     fitted = Fitted(scorer, reference.random_params(scorer, graph))
     mixed, apart = (rank(fitted, graph.splits["test"], known(graph), each) for each in (None, everyone(30)))
     np.testing.assert_array_equal(stacked(mixed["filtered"]), stacked(apart["filtered"]))
@@ -81,8 +84,8 @@ def test_a_map_that_reads_a_relation_is_not_shared_whoever_declares_the_paramete
     transe = models.transe(4)
     shifted = Map(lambda entity, relation: entity["entity"] * relation["translation"], transe.tail.entity)
     scorer = dataclasses.replace(transe, tail=shifted)
-    assert [blocks.is_shared(scorer, side) for side in Side] == [True, False]
-    assert [blocks.is_shared(models.rotate(4), side) for side in Side] == [False, True]
+    assert [is_relation_independent(scorer, side) for side in Side] == [True, False]
+    assert [is_relation_independent(models.rotate(4), side) for side in Side] == [False, True]
 
 
 def test_a_block_is_bounded_whatever_the_number_of_entities():

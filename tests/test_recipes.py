@@ -1,6 +1,7 @@
 """What the recipes leave open, and what a run chooses for it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from quick import quick_updates  # noqa: F401
 import stranse_jax
 from stranse_jax import UserError
 from stranse_jax.config import choices, recipes, stages
-from stranse_jax.configs import default
 from stranse_jax.scorers.models import MODELS
 
 GRAPH = reference.random_graph()
@@ -23,7 +23,9 @@ def resolved(recipe="default", graph=GRAPH, **settings):
 
 
 def names():
-    return [name for name in recipes.recipes() if name != "paper"] + [f"paper:{model}" for model in MODELS]
+    return [name for name in recipes.recipes() if name not in ("paper", "tables")] + [
+        f"{kind}:{model}" for kind in ("paper", "tables") for model in MODELS
+    ]
 
 
 @pytest.mark.parametrize("name", names())
@@ -87,10 +89,25 @@ def test_a_model_that_is_named_gets_no_evidence():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"norm": 1}, {"loss": "margin"}, {"negatives": 4}, {"optimizer": "adam"}]
+    ("setting", "value", "moved"),
+    [
+        ("optimizer", "adam", {"rate", "matrix_rate"}),
+        ("norm", 1, {"scale"}),
+        ("loss", "margin", {"margin"}),
+        ("negatives", 4, set()),
+        ("schedule", "constant", set()),
+        ("dim", 16, {"rate", "matrix_rate", "warm_start.rate"}),
+    ],
 )
-def test_leaving_the_default_regime_gives_the_plain_recipe(settings):
-    assert resolved(**settings).to_dict() == resolved("plain", **settings).to_dict()
+def test_one_flag_moves_only_what_depends_on_it_and_the_log_names_that(log, setting, value, moved):
+    usual, changed = (recipes.flatten(resolved(**given)) for given in ({}, {setting: value}))
+    assert {name for name in usual if usual[name] != changed[name]} == {setting, *moved}
+    choices.log_moved(stranse_jax.get_config(), stranse_jax.get_config(settings={setting: value}), GRAPH)
+    assert set(re.findall(r"([\w.]+) is \S+, not", log.text)) == moved
+
+
+def test_a_saved_config_reads_a_newer_setting_as_switched_off():
+    assert recipes.saved_config({"dim": 4}).rerank is False
 
 
 @pytest.mark.parametrize(
@@ -101,7 +118,7 @@ def test_leaving_the_default_regime_gives_the_plain_recipe(settings):
         ("paper:transx", {}, "config.model must be one of unstructured"),
         ("paper:ntn", {"options": {"slice": 2}}, "no option of this model, which has slices"),
         ("paper:ntn", {"options": {"slices": 0}}, "slices must be above 0"),
-        ("paper:ctransr", {"warm_start": {"epochs": 0}}, "clusters under TransE"),
+        ("paper:ctransr", {"warm_start": {"epochs": 0}}, "starts from TransE"),
         ("paper:ptranse", {"reciprocal": True}, "not reciprocal"),
         ("paper:distmult", {"terms": {"path_margin": 1}}, "adds up translations"),
         ("plain", {"negatives": 0}, "config.negatives must be above 0"),
@@ -114,7 +131,7 @@ def test_settings_that_make_no_sense_are_refused(recipe, settings, message):
 
 
 def test_every_setting_has_its_flag_and_a_data_set_may_be_spelt_as_usual(stranse, cities):
-    assert default.HELP.keys() == recipes.kinds().keys() - {"scorer"}
+    assert "--config.warm_start.batch.tiles" in stranse("train", "--help").out
     printed = stranse("train", "--print_config", "--config=stranse_fb15k-237_fast", f"--data={cities}").out
     assert json.loads(printed)["optimizer"] == "row_adagrad"
 

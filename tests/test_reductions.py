@@ -9,8 +9,8 @@ import reference
 import stranse_jax
 from stranse_jax.config import choices, stages
 from stranse_jax.scorers import clusters, models
-from stranse_jax.training.clustering import with_clusters
-from stranse_jax.training.loop import Stage
+from stranse_jax.scorers.clustering import with_clusters
+from stranse_jax.training.stage import Stage
 
 DIM = 4
 EYE, ZERO = np.eye(DIM), np.zeros(DIM)
@@ -163,14 +163,16 @@ def test_clusters_are_found_among_the_offsets_and_then_kept():
     params = reference.any_params(models.ctransr(2, clusters=3), graph, reciprocal=True)
     vectors = np.repeat([[1, 0], [0, -1], [0.5, 0.5]], [20, 20, 1], axis=0).astype(np.float32)
     params["entity"]["entity"], params["relation"][clusters.CENTRES][:] = vectors, 0
-    found = jax.device_get(with_clusters(params, graph))
-    many, few, absent = found["relation"][clusters.CENTRES].tolist()
+    found = jax.device_get(with_clusters(params, graph.train, True))
+    many, few, absent = found["relation"][clusters.CENTRES][:3].tolist()
     assert (sorted(many[:2]), many[2]) == ([[-0.5, -1.5], [0.5, -0.5]], many[0])
     assert (few, absent) == (3 * [[0, -1]], 3 * [[0, 0]])
-    np.testing.assert_array_equal(found["inverse"][clusters.CENTRES], -found["relation"][clusters.CENTRES])
+    np.testing.assert_array_equal(
+        found["relation"][clusters.CENTRES][3:], -found["relation"][clusters.CENTRES][:3]
+    )
     np.testing.assert_array_equal(found["entity"][clusters.SPACE], vectors)
     found["entity"]["entity"] = 2 * vectors
-    jax.tree.map(np.testing.assert_array_equal, with_clusters(found, graph), found)
+    jax.tree.map(np.testing.assert_array_equal, with_clusters(found, graph.train, True), found)
 
 
 GRAPH = reference.random_graph(entities=7, triples=70)
@@ -184,7 +186,7 @@ def through_the_stages(monkeypatch, **settings):
     monkeypatch.setattr(Stage, "fresh", lambda self, graph: fresh(self.scorer))
     params, found = None, {}
     for stage in stages.plan(choices.resolve(config, GRAPH), GRAPH):
-        start = stage.params(stage.init(GRAPH, params))
+        start = stage.init(GRAPH, params).whole_params()
         params = {
             kind: {name: x + (not stage.scorer.params[kind][name].frozen) for name, x in arrays.items()}
             for kind, arrays in start.items()

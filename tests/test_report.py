@@ -219,7 +219,7 @@ def test_labels_neither_overlap_nor_leave_the_map():
 def test_every_model_has_a_page_and_only_those_with_vectors_a_map(name, tmp_path, monkeypatch):
     """The examples compile a ranker, so only the model that is least like the others has them."""
     graph = reference.random_graph(entities=7, triples=70)
-    options = options_of(MODELS[name], {"dim": 2, "norm": 1}, {})
+    options = options_of(MODELS[name].build, {"dim": 2, "norm": 1}, {})
     description = {"name": name, "options": options, "reciprocal": True, "evidence": ["own", "links"]}
     params = reference.any_params(scorer_of(description, graph), graph, reciprocal=True)
     if name != "node_link_feat":

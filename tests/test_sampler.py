@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.scorers import models
 from stranse_jax.training.batches import Corruption, Layout
-from stranse_jax.training.layout import choose_layout, cpu_devices, widest_update
+from stranse_jax.training.layout import choose_layout, cpu_devices, max_triples_per_update
 from stranse_jax.training.negatives import Negatives
 from stranse_jax.training.sampler import Sampler
 
@@ -84,7 +84,7 @@ def test_an_update_is_wide_only_without_a_common_relation():
     def unscreened(relations):
         counts = np.full(relations, 10_000)
         layout = choose_layout(models.stranse(8), counts, Corruption(), True, Layout(64, 0, 64))
-        assert layout.tiles * layout.tile_size == widest_update(counts)
-        return widest_update(counts)
+        assert layout.tiles * layout.tile_size == max_triples_per_update(counts)
+        return max_triples_per_update(counts)
 
     assert [unscreened(100), unscreened(12)] == [4096, 512]

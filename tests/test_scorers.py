@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from stranse_jax.parallel import tables
 from stranse_jax.scorers import models
 from stranse_jax.scorers.comparisons import distance
-from stranse_jax.scorers.params import unit_ball
+from stranse_jax.scorers.constraints import unit_ball
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import LOSSES
 

@@ -18,7 +18,7 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.parallel import placement
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.run import memory
-from stranse_jax.training import loop
+from stranse_jax.training import stage as stage_module
 from stranse_jax.training.negatives import Negatives
 
 
@@ -35,8 +35,9 @@ def assert_close(found, expected):
     [
         {"loss": "margin", "negatives": 1, "batch": {"tile_size": 4, "tiles": 3, "update_size": 2}},
         {"model": "tatec", "optimizer": "adam", "norm": 2, "negatives": 1},
+        {"model": "distmult", "loss": "full_softmax"},
     ],
-    ids=["screened", "two tables and shared parameters"],
+    ids=["screened", "two tables and shared parameters", "all entities"],
 )
 def test_shards_step_as_a_whole_table_does(settings):
     stage = processes.stage_of(**{**PLAIN, **settings})
@@ -93,7 +94,7 @@ def test_a_model_that_would_fill_its_device_stays_on_the_host(monkeypatch):
 def test_threads_make_the_same_epochs(monkeypatch):
     stage, found = dataclasses.replace(processes.stage_of(**PLAIN), epochs=2), []
     for threads in 1, 3:
-        monkeypatch.setattr(loop, "spare_cores", lambda threads=threads: threads)
+        monkeypatch.setattr(stage_module, "spare_cores", lambda threads=threads: threads)
         found.append([loss for *_, loss in stage.run(GRAPH, stage.init(GRAPH), jax.devices()[:1])])
     assert found[0] == found[1]
 

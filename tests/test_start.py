@@ -201,7 +201,11 @@ def test_a_wrong_size_or_path_is_named(workdir, graph, tmp_path):
 
 
 def saved(folder, graph, name, dim=2, **added):
-    description = {"name": name, "options": options_of(MODELS[name], {"dim": dim, "norm": 1}, {}), **added}
+    description = {
+        "name": name,
+        "options": options_of(MODELS[name].build, {"dim": dim, "norm": 1}, {}),
+        **added,
+    }
     params = reference.any_params(
         scorer_of(description, graph), graph, reciprocal=added.get("reciprocal", False)
     )
@@ -215,11 +219,11 @@ def test_shared_and_inverse_parameters_come_along_and_evidence_starts_anew(tmp_p
     old = saved(tmp_path, graph, "tatec", reciprocal=True, evidence=["own"])
     settings = {"model": "tatec", "warm_start.epochs": 0, "pretrain_epochs": 0, "evidence.own": True}
     params = start(tmp_path, graph, reciprocal=True, **settings)
-    assert params.keys() == {"entity", "relation", "inverse", "shared"}
+    assert params.keys() == {"entity", "relation", "shared"}
     for kind, arrays in params.items():
         for name, table in arrays.items():
             np.testing.assert_allclose(table, old.params[kind][name] * (name != "evidence_own"), rtol=1e-6)
-    assert "inverse" not in start(tmp_path, graph, **settings)
+    assert len(start(tmp_path, graph, **settings)["relation"]["matrix"]) == len(graph.relations)
     assert "has reciprocal relations, which this model lacks" in log.text
 
 

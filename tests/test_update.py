@@ -9,15 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stranse_jax.parallel import compiling
-from stranse_jax.training import screen, update
+from stranse_jax.scorers import Scorer, comparisons, maps
+from stranse_jax.scorers import params as declared
+from stranse_jax.training import screening
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.bounds import Bounds
+from stranse_jax.training.exchange import Gradients, Local
 from stranse_jax.training.hyper import Hyper
+from stranse_jax.training.learner import Learner
 from stranse_jax.training.losses import LOSSES
 from stranse_jax.training.objective import Objective
-from stranse_jax.training.optimizers import OPTIMIZERS, update_rows
+from stranse_jax.training.optimizers import OPTIMIZERS
 from stranse_jax.training.sampler import Sampler
-from stranse_jax.training.update import Learner
+from stranse_jax.training.step import apply_projected, init_state
 
 GRAPH = reference.random_graph(entities=25, triples=400)
 ENTITIES = len(GRAPH.entities)
@@ -30,7 +34,7 @@ def steps(start, stop):
     return jax.tree.map(lambda x: x[start:stop], EPOCH)
 
 
-def run(scorer, batches, devices=1, update_size=TILE, loss="margin", optimizer="sgd", widest=4096):
+def run(scorer, batches, devices=1, update_size=0, loss="margin", optimizer="sgd", widest=4096):
     learner = Learner(Objective(scorer, LOSSES[loss]), OPTIMIZERS[optimizer], update_size, widest)
     state = learner.init(jax.device_put(reference.random_params(scorer, GRAPH)))
     return learner.compile(jax.devices()[:devices])(state, batches, HYPER)
@@ -62,7 +66,7 @@ def test_losses_gradients_and_updates_are_those_derived_by_hand(name, norm):
 
 @pytest.mark.parametrize(("name", "size", "at_once"), [("stranse", 3, 1), ("transe", 3, 2), ("transe", 1, 7)])
 def test_a_screened_batch_updates_with_all_its_active_triples_and_no_others(monkeypatch, name, size, at_once):
-    monkeypatch.setattr(update, "_MIXED_UPDATE", 7)
+    monkeypatch.setattr(screening, "_MIXED_UPDATE", 7)
     scorer = reference.scorer(name, dim=6, norm=2)
     state, losses = run(scorer, EPOCH, update_size=size)
     params, skipped = reference.float64(reference.random_params(scorer, GRAPH)), 0
@@ -96,7 +100,9 @@ def test_parts_hold_each_active_triple_once_and_in_order(seed, tile_size, share)
 
 @jax.jit
 def parts_of(batch, active):
-    return screen.Parts.of(batch, active, 4).some(np.arange(active.size, dtype=np.int32), active.size, 3)
+    return screening.ActiveSet.of(batch, active, 4).some(
+        np.arange(active.size, dtype=np.int32), active.size, 3
+    )
 
 
 @pytest.mark.usefixtures("as_accelerator")
@@ -135,26 +141,58 @@ def test_one_two_and_four_devices_agree_and_replicas_are_equal(options):
             assert len({np.asarray(shard.data).tobytes() for shard in table.addressable_shards}) == 1
 
 
-@pytest.mark.parametrize("name", ["sgd", "adagrad", "adadelta", "adam"])
+def stepped(optimizer, table, ids, gradients, rate=0.1):
+    """A table after an update of the same rows by each of these gradients."""
+    free = maps.rows(x=declared.zeros(*table.shape[1:]))
+    scorer = Scorer(free, free, comparisons.distance(2))
+    state = init_state(scorer, optimizer, {"entity": {"x": jax.device_put(table)}, "relation": {}})
+    step = jax.jit(lambda state, x: apply_projected(scorer, optimizer, Hyper(rate), state, {"entity": x}))
+    for each in gradients:
+        state = step(state, Gradients(ids, {"x": each}))
+    return state.params["entity"]["x"]
+
+
+@pytest.mark.parametrize("name", ["sgd", "adagrad", "adadelta", "adam", "lion"])
 def test_an_optimiser_moves_the_given_rows_as_optax_does_and_no_others(name):
-    rng, rate = np.random.default_rng(0), 0.1
-    table, dense = jax.device_put(rng.normal(size=(5, 3)).astype(np.float32)), getattr(optax, name)(rate)
-    ids, padding = np.array([3, 0]), 5
-    params, state = {"x": table}, OPTIMIZERS[name].init({"x": table})
-    rows, dense_state = table[ids], dense.init(table[ids])
-    for gradients in rng.normal(size=(3, 3, 3)).astype(np.float32):
-        arguments = (params, state, np.append(ids, padding), {"x": gradients})
-        params, state = update_rows(OPTIMIZERS[name], dict, {"x": rate}, *arguments)
-        updates, dense_state = dense.update(gradients[:2], dense_state, rows)
-        rows = rows + updates
-    np.testing.assert_allclose(params["x"], table.at[ids].set(rows), atol=1e-6)
+    rng, ids, padding, dense = np.random.default_rng(0), np.array([3, 0]), 5, getattr(optax, name)(0.1)
+    table, gradients = (rng.normal(size=shape).astype(np.float32) for shape in ((5, 3), (3, 3, 3)))
+    found = stepped(getattr(optax, name), table, np.append(ids, padding), gradients)
+    expected, dense_state = table.copy(), dense.init(table[ids])
+    for each in gradients:
+        updates, dense_state = dense.update(each[:2], dense_state, expected[ids])
+        expected[ids] += updates
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_row_adagrad_keeps_one_sum_for_a_row():
+    ids, gradients = (
+        np.array([2, 0, 3]),
+        np.random.default_rng(0).normal(size=(3, 3, 2, 2)).astype(np.float32),
+    )
+    found = stepped(OPTIMIZERS["row_adagrad"], np.zeros((3, 2, 2), np.float32), ids, gradients)
+    expected, sums = np.zeros((3, 2, 2)), np.zeros((2, 1, 1))
+    for each in gradients:
+        sums += np.mean(each[:2] ** 2, axis=(1, 2), keepdims=True)
+        expected[ids[:2]] -= 0.1 * each[:2] / np.sqrt(sums)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("loss", "corruption"),
+    [("softmax", Corruption()), ("margin", Corruption(uniform=4))],
+    ids=["dense", "pool"],
+)
+def test_screening_refuses_what_it_would_get_wrong(loss, corruption):
+    objective = Objective(reference.scorer("transe", dim=2), LOSSES[loss], corruption)
+    with pytest.raises(ValueError, match="screening needs"):
+        screening.screened(None, objective, Local(), 2)
 
 
 def test_the_finish_meets_the_bound_and_shrinks_only_what_it_must():
     scorer = reference.scorer("stranse", dim=6, norm=1)
     params, bounds = (
         jax.device_put(reference.random_params(scorer, GRAPH)),
-        Bounds(scorer, GRAPH.train, ENTITIES),
+        Bounds(scorer, GRAPH),
     )
     params["entity"]["entity"] = params["entity"]["entity"].at[0].multiply(0.1)
     assert bounds.largest_norm(params) == pytest.approx(

@@ -17,7 +17,7 @@ from stranse_jax.cli import process
 from stranse_jax.config import choices, stages
 from stranse_jax.evaluation.ranks import rank, sample
 from stranse_jax.parallel import devices
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.stage import Stage
 
 MARGIN = {"loss": "margin", "margin": 1.0, "negatives": 1, "optimizer": "sgd", "sampling": "even"}
 """What turns the plain recipe into the peers' way of training."""
@@ -45,7 +45,7 @@ class Job:
         config = choices.resolve(stranse_jax.get_config(self.recipe, self.settings), graph)
         stage = stages.plan(config, graph)[-1]
         state = stage.init(graph, stranse_jax.load(self.start).params if self.start else None)
-        return stage, stranse_jax.Model(stages.describe(config), stage.params(state), graph)
+        return stage, stranse_jax.Model(stages.describe(config), state.whole_params(), graph)
 
 
 def training(job: Job, as_command: bool = True) -> Rate:

@@ -12,7 +12,7 @@ from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.parallel import compiling
 from stranse_jax.parallel.cores import cores
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.stage import Stage
 
 _FLOAT = 4
 
@@ -63,7 +63,12 @@ def epoch(graph: Graph, stage: Stage, active: float = 1.0) -> Work:
     )
     rows = triples * (2 + corruption.negatives)
     pairs = triples * (1 + corruption.negatives + pool) + corruption.tile * counts @ np.minimum(counts, size)
-    operations = 2 * dim * (dim * (rows + triples * corruption.own + tiles * pool) + pairs) * (1 + 2 * active)
+    operations = (
+        2
+        * dim
+        * (dim * (rows + triples * corruption.anchor_as_negative + tiles * pool) + pairs)
+        * (1 + 2 * active)
+    )
     moved = dim * rows + np.count_nonzero(counts) * stage.scorer.width("relation")
     return Work(operations, _FLOAT * moved * (1 + active))
 

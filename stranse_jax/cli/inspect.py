@@ -6,7 +6,7 @@ from typing import Any
 from absl import flags
 
 from stranse_jax.cli import common
-from stranse_jax.configs import default
+from stranse_jax.config.settings import SETTINGS
 
 _SPLIT: dict[str, Callable[..., object]] = {
     "split_seed": flags.DEFINE_integer,
@@ -18,7 +18,7 @@ _SPLIT: dict[str, Callable[..., object]] = {
 def define(values: flags.FlagValues) -> None:
     common.define_data(values)
     for name, kind in _SPLIT.items():
-        kind(f"config.{name}", default.get_config()[name], default.HELP[name], flag_values=values)
+        kind(f"config.{name}", SETTINGS[name].default, SETTINGS[name].help, flag_values=values)
     flags.DEFINE_alias("seed", "config.split_seed", flag_values=values)
     common.switch(values, "json", "Print JSON.")
 

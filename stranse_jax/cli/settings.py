@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from stranse_jax.cli import common
 from stranse_jax.config import recipes
-from stranse_jax.configs import default
+from stranse_jax.config.settings import SETTINGS
 
 _PREFIX = "config."
 _DEFINE: dict[type, Callable[..., object]] = {
@@ -32,22 +32,24 @@ def define(values: flags.FlagValues) -> None:
         "How many devices, in each process. By default, all accelerators.",
         flag_values=values,
     )
-    kinds = recipes.kinds()
-    for name, help in default.HELP.items():
-        _DEFINE[kinds[name]](_PREFIX + name, None, help, flag_values=values)
+    for name, setting in SETTINGS.items():
+        if setting.kind in _DEFINE:
+            _DEFINE[setting.kind](_PREFIX + name, None, setting.help, flag_values=values)
 
 
 def define_given(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     """A model's own options are whatever its function takes, so each that is given becomes a flag."""
     for argument in arguments:
-        if (option := re.match(r"--?(config\.options\.\w+)", argument)) and option[1] not in values:
-            common.text(values, option[1], "An option of the model.")
+        if (option := re.match(r"--?(config\.(?:options|extra)\.\w+)", argument)) and option[1] not in values:
+            common.text(values, option[1], "A setting of your own.")
 
 
 def epilogue() -> list[str]:
     return [
         "",
         "A model's own options are set with --config.options.NAME=VALUE.",
+        "A config file can set these to functions, which get --config.extra.NAME=NUMBER in hyper.extra:",
+        *(f"  config.{name}({x.function})" for name, x in SETTINGS.items() if x.function),
         "",
         "recipes, for --config:",
         *(f"  {name:<24}{about}" for name, about in recipes.recipes().items()),
@@ -59,7 +61,7 @@ def config(values: flags.FlagValues) -> ConfigDict:
         name.removeprefix(_PREFIX) for name in values if name.startswith(_PREFIX) and values[name].present
     )
     given = {name: values[_PREFIX + name].value for name in names}
-    given.update({name: literal(str(x)) for name, x in given.items() if name.startswith(recipes.OPTIONS)})
+    given.update({name: literal(str(x)) for name, x in given.items() if name.startswith(recipes.FREE)})
     return recipes.get_config(values.config, given)
 
 

@@ -1,119 +1,171 @@
-"""The settings that suit a graph, from its statistics."""
+"""The rules that choose open settings, each from the graph and from what the setting physically depends on.
 
+No rule but `horizon`'s reads `epochs`, so that a run can be given more of them later. It imports no JAX.
+"""
+
+import inspect
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.graph.links import Links
+if TYPE_CHECKING:
+    from stranse_jax.graph.graph import Graph
 
 _MOST_MATRIX_VALUES = 1 << 26
-_MOST_TRIPLES = {"links": 1_000_000, "paths": 200_000}
-_MOST_MET_LINKS = 1_000_000
-_LEAST_LINKED = 0.02
-_SAMPLE = 20_000
-_WITH_MATRICES = ("se", "transr", "ctransr", "stranse")
-"""These can stretch what matters to a relation, and do better with a softer loss."""
+_LEAST_VALID_TO_RERANK = 200
+_RATE_FACTORS = {"row_adagrad": 1.0, "adagrad": 1.0, "adadelta": 30.0, "adam": 0.1}
+"""Each optimiser's rate, as a multiple of that of `row_adagrad`. One of the user's own is taken for Adam."""
 
 
-def settings(graph: Graph, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What to change in the plain recipe. Nothing here follows from `epochs`, so that those can grow later.
+class Choices:
+    """The settings of a run, each worked out when it is first read: `choices["rate"]`.
 
-    Whoever sets L1, negatives of a triple's own, another loss or another optimiser has left the regime in
-    which these values hold, and gets the plain recipe's.
+    A setting is the given one, or else the named model's, or else what its rule gives.
     """
-    if (
-        given.get("norm") == 1
-        or given.get("negatives")
-        or given["loss"] not in ("softmax", "full_softmax")
-        or given.get("optimizer", "row_adagrad") != "row_adagrad"
-    ):
-        return {}
-    entities, epochs, dim = len(graph.entities), _epochs(graph), given.get("dim") or _dim(graph)
-    constrained = given.get("constrained", True)
-    # A step moves each coordinate by about the rate, and in the unit ball one is about 1/√dim.
-    rate = _rounded(1 / math.sqrt(dim)) if constrained else 0.5
-    reach = 1.15 if given.get("model", "stranse") in _WITH_MATRICES else 1.9
-    return {
-        "dim": dim,
-        "norm": 2,
-        "margin": 0.0,
-        # The gap that lifts one entity above all others grows with the log of their number.
-        "scale": _rounded(max(reach * math.log(entities), 5)) if constrained else 1.0,
-        "negatives": 0,
-        "own_negative": True,
-        "shared.uniform": 64,
-        "shared.tile": True,
-        "optimizer": "row_adagrad",
-        "rate": rate,
-        "matrix_rate": _rounded(1 / max(dim, 32)),
-        "schedule": "linear",
-        "epochs": epochs,
-        "horizon": epochs,
-        "pretrain_epochs": max(epochs // 4, 1),
-        "warm_start.optimizer": "row_adagrad",
-        "warm_start.rate": rate,
-        "validate_every": max(epochs // 6, 1),
-        "validate_on": int(np.clip(100_000_000 // entities, 200, 2000)),
-        "patience": 3,
-        **({} if "model" in given else _evidence(graph)),
-    }
+
+    def __init__(
+        self, graph: "Graph", given: Mapping[str, Any], rules: Mapping[str, Callable[["Choices"], Any]]
+    ) -> None:
+        from stranse_jax.scorers.models import MODELS, NamedModel
+
+        self.graph, self.given, self._rules, self._chosen = graph, given, rules, dict(given)
+        own = given.get("scorer")
+        self.model: NamedModel = NamedModel(own) if own else MODELS[given.get("model", "stranse")]
+        self.entities = len(graph.entities)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._chosen:
+            suited = self.model.settings
+            self._chosen[name] = suited[name] if name in suited else self._rules[name](self)
+        return self._chosen[name]
 
 
-def _dim(graph: Graph) -> int:
+def is_default_model(c: Choices) -> bool:
+    """Naming a model, even STransE, asks for that model alone."""
+    return "model" not in c.given
+
+
+def rerank(c: Choices) -> bool:
+    """With too few validation triples, there is no telling whether it helps."""
+    return is_default_model(c) and len(c.graph.splits["valid"]) >= _LEAST_VALID_TO_RERANK
+
+
+def links(c: Choices) -> bool:
+    """Where the reranker does not take their place, and they are affordable and telling."""
+    from stranse_jax.evidence import suitability
+
+    return is_default_model(c) and not c["rerank"] and suitability.links_suit(c.graph)
+
+
+def paths(c: Choices) -> bool:
+    """Where the reranker does not take their place, and they are affordable."""
+    from stranse_jax.evidence import suitability
+
+    return is_default_model(c) and not c["rerank"] and suitability.paths_suit(c.graph)
+
+
+def dim(c: Choices) -> int:
     """Longer for more entities, until memory and time tell; shorter where the matrices would be too many."""
-    entities = len(graph.entities)
-    dim = next(
-        dim for most, dim in ((500, 48), (5000, 96), (200_000, 128), (math.inf, 64)) if entities <= most
-    )
-    return min(dim, max(math.isqrt(_MOST_MATRIX_VALUES // (2 * len(graph.relations))) // 16 * 16, 16))
+    sizes = (500, 48), (5000, 96), (200_000, 128), (math.inf, 64)
+    usual = next(dim for most, dim in sizes if c.entities <= most)
+    return min(usual, max(math.isqrt(_MOST_MATRIX_VALUES // (2 * len(c.graph.relations))) // 16 * 16, 16))
 
 
-def _epochs(graph: Graph) -> int:
+def scale(c: Choices) -> float:
+    """In the unit ball scores lie too close for a loss. An L1 norm is `√(2k/π)` times the L2 norm."""
+    is_l1 = c.model.is_l1 or (_takes_norm(c) and c["norm"] == 1)
+    longer = math.sqrt(2 * c["dim"] / math.pi) if is_l1 else 1
+    return _rounded(_spread(c) / longer ** (1 + c["squared"]))
+
+
+def margin(c: Choices) -> float:
+    """None for a softmax; a gap for the margin loss; a threshold on distances for the logistic losses."""
+    if c["loss"] in ("softmax", "full_softmax") or getattr(c["loss"], "weighted", False):
+        return 0.0
+    if c["loss"] in ("logistic", "adversarial") and (_takes_norm(c) or c.model.is_l1):
+        return _rounded(0.7 * _spread(c)) if c["constrained"] else 9.0
+    return 2.0
+
+
+def pools_negatives(c: Choices) -> bool:
+    """A sampler of the user's own would be drowned out by shared negatives."""
+    return not c["sampler"]
+
+
+def pool_size(c: Choices) -> int:
+    return 64 * pools_negatives(c)
+
+
+def negatives(c: Choices) -> int:
+    """Only where none are shared."""
+    is_pooled = c["shared.uniform"] or c["shared.frequent"] or c["shared.tile"] or c["loss"] == "full_softmax"
+    return 0 if is_pooled and not c["sampler"] else 16
+
+
+def rate(c: Choices) -> float:
+    return _rounded(_adagrad_rates(c)[0] * _rate_factor(c, c["optimizer"]))
+
+
+def matrix_rate(c: Choices) -> float:
+    """Under SGD, a matrix adds up the gradients of a whole tile."""
+    tile = 0.1 if c["optimizer"] == "sgd" else 1
+    return _rounded(_adagrad_rates(c)[1] * _rate_factor(c, c["optimizer"]) * tile)
+
+
+def warm_start_rate(c: Choices) -> float:
+    return _rounded(_adagrad_rates(c)[0] * _rate_factor(c, c["warm_start.optimizer"]))
+
+
+def epochs(c: Choices) -> int:
     """Half as many for sixteen times the triples, and more where an entity is in few of them."""
-    sparse = len(graph.train) < 5 * len(graph.entities)
-    return min(round((75 if sparse else 50) * (5000 / len(graph.train)) ** 0.25), 200)
+    triples = len(c.graph.train)
+    return min(round((75 if triples < 5 * c.entities else 50) * (5000 / triples) ** 0.25), 200)
 
 
-def _evidence(graph: Graph) -> dict[str, bool]:
-    chosen = {kind: len(graph.train) <= most for kind, most in _MOST_TRIPLES.items()}
-    if any(chosen.values()):
-        links = Links(graph.train, len(graph.entities), len(graph.relations))
-        is_affordable = len(graph.train) * _crowding(graph, links) <= _MOST_MET_LINKS
-        chosen["paths"] &= is_affordable
-        chosen["links"] &= is_affordable and _links_tell(graph, links)
-    return {"evidence.own": True, **{f"evidence.{kind}": used for kind, used in chosen.items()}}
+def horizon(c: Choices) -> int:
+    """The epochs that suit the graph or, where a config gives both a schedule and epochs, those."""
+    if {"schedule", "epochs"} <= c.given.keys():
+        return 0 if c["schedule"] == "constant" else max(c["epochs"], 1)
+    return epochs(c)
 
 
-def _crowding(graph: Graph, links: Links) -> float:
-    """The mean number of links between a triple's head and the tail of another of its relation.
-
-    Hubs that are joined in many ways make it large, and with it the work of links and of paths.
-    """
-    some = graph.train[:: -(-len(graph.train) // _SAMPLE)]
-    first, past = (
-        np.searchsorted(graph.train[:, RELATION], some[:, RELATION], end) for end in ("left", "right")
-    )
-    others = graph.train[np.random.default_rng(0).integers(first, past)]
-    return len(links.between(some[:, HEAD], others[:, TAIL])[0]) / len(some)
+def pretrain_epochs(c: Choices) -> int:
+    return max((c["horizon"] or c["epochs"]) // 4, 1) if c.model.parts else 0
 
 
-def _links_tell(graph: Graph, links: Links) -> bool:
-    """Whether training triples often have a second link between their ends, and validation triples do too.
+def warm_start_epochs(c: Choices) -> int:
+    return max(c["pretrain_epochs"], 1) if c.model.handover else 0
 
-    Some benchmarks hold out no such triple. Weights learnt from train would mislead there.
-    """
 
-    def linked(triples: np.ndarray) -> float:
-        some = triples[:: -(-len(triples) // _SAMPLE)]
-        rows, numbers = links.between(some[:, HEAD], some[:, TAIL])
-        return len(np.unique(rows[links.types[numbers] != some[rows, RELATION]])) / len(some)
+def validate_every(c: Choices) -> int:
+    return max(epochs(c) // 6, 1)
 
-    share, valid = linked(graph.train), graph.splits["valid"]
-    return share >= _LEAST_LINKED and (not len(valid) or linked(valid) >= share / 2)
+
+def validate_on(c: Choices) -> int:
+    return min(max(100_000_000 // c.entities, 200), 2000)
+
+
+def _takes_norm(c: Choices) -> bool:
+    return "norm" in inspect.signature(c.model.build).parameters
+
+
+def _spread(c: Choices) -> float:
+    """The gap that lifts one entity above all others grows with the log of their number."""
+    return max(c.model.softness * math.log(c.entities), 5) if c["constrained"] else 1.0
+
+
+def _adagrad_rates(c: Choices) -> tuple[float, float]:
+    """For vectors and for matrices. A step moves a coordinate, which is about `1/√k`, by about the rate."""
+    of_matrices = 1 / max(c["dim"], 32)
+    return (1 / math.sqrt(c["dim"]), of_matrices) if c["constrained"] else c.model.rates or (0.5, of_matrices)
+
+
+def _rate_factor(c: Choices, optimizer: Any) -> float:
+    """SGD alone sees the size of a gradient, which grows with the scale and with a sum over negatives."""
+    if optimizer != "sgd":
+        return _RATE_FACTORS.get(optimizer, _RATE_FACTORS["adam"])
+    summed = c["negatives"] + c["shared.uniform"] + c["shared.frequent"] if c["loss"] == "margin" else 1
+    return 1 / _spread(c) / max(summed, 1)
 
 
 def _rounded(value: float) -> float:

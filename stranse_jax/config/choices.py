@@ -5,58 +5,64 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from stranse_jax.config import auto_defaults, checks, stages
+from stranse_jax.config import checks, stages
+from stranse_jax.config.auto_defaults import Choices
 from stranse_jax.config.recipes import flatten, get_config
+from stranse_jax.config.settings import SETTINGS
+from stranse_jax.files import as_path
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.run import start
+from stranse_jax.io.formats import authors
+from stranse_jax.model import storage
+from stranse_jax.progress import log
 from stranse_jax.training.batches import Layout
 from stranse_jax.training.layout import choose_layout
 
-_OF_MODEL: dict[str, dict[str, Any]] = {
-    "rtranse": {"terms.path_distance": 0.1, "terms.distance": 0.1, "reciprocal": False},
-    "ptranse": {
-        "terms.path_margin": 0.5,
-        "terms.relation_prediction": 0.25,
-        "evidence.paths": True,
-        "evidence.composed": True,
-        "reciprocal": False,
-    },
-    "node_link_feat": {"evidence.links": True, "evidence.nodes": True},
-}
-"""What makes these models more than their scorers."""
-
-_NOTHING_ADDED = {
-    **{f"evidence.{name}": False for name in ("own", "links", "nodes", "paths", "composed")},
-    **{f"terms.{name}": 0.0 for name in ("relation_prediction", "path_margin", "path_distance", "distance")},
-    "evidence.rate": 0.1,
-    "warm_start.epochs": 0,
-    "pretrain_epochs": 15,
-}
+_RULES = {name: setting.default for name, setting in SETTINGS.items() if setting.is_open}
 
 
 def resolve(config: ConfigDict, graph: Graph) -> ConfigDict:
-    """A checked copy with nothing open. What is given stays, and decides what suits the rest."""
+    """A checked copy of the config with nothing open. What it gives stays as it is."""
     checks.check_values(config)
+    config = get_config(config, _chosen(config, graph))
+    scorer = stages.last_scorer(config, graph)
+    checks.check_together(config, scorer)
+    counts, sparse = np.bincount(graph.train[:, RELATION]), checks.is_sparse(config, scorer)
+    for stage_config, its in (config.warm_start, stages.warm_scorer(config)), (config, scorer):
+        corruption, given = stages.corruption(config, stage_config), Layout(**stage_config.batch)
+        stage_config.batch.update(vars(choose_layout(its, counts, corruption, sparse, given)))
+    return config
+
+
+def log_moved(recipe: ConfigDict, config: ConfigDict, graph: Graph) -> None:
+    """Names the open settings that are not what they would be under the recipe alone."""
+    if flatten(recipe) == flatten(config):
+        return
+    usual, chosen, given = _chosen(recipe, graph), _chosen(config, graph), flatten(config)
+    moved = [name for name in chosen if given[name] is None and chosen[name] != usual[name]]
+    if moved := [f"{name} is {chosen[name]}, not {usual[name]}" for name in moved if name != "model"]:
+        log.info("these open settings follow from what you set: %s", "; ".join(moved))
+
+
+def _chosen(config: ConfigDict, graph: Graph) -> dict[str, Any]:
+    """The value of each setting that can be open."""
     given = {name: value for name, value in flatten(config).items() if value is not None}
     if config.scorer:
         given["model"] = config.scorer.__name__
-    given = _OF_MODEL.get(given.get("model", ""), {}) | start.settings_of(config.start_from) | given
-    if config.loss == "full_softmax":
-        given = {"shared.uniform": len(graph.entities), "shared.tile": False, "negatives": 0} | given
-    plain = {name: value for name, value in flatten(get_config("plain")).items() if value is not None}
-    chosen = _NOTHING_ADDED | plain | auto_defaults.settings(graph, given) | given
-    if chosen["model"] not in stages.PARTS:
-        chosen["pretrain_epochs"] = given.get("pretrain_epochs", 0)
-    elif chosen["model"] == "ctransr" and "warm_start.epochs" not in given:
-        chosen["warm_start.epochs"] = max(chosen["pretrain_epochs"], 1)
-    chosen.setdefault("horizon", 0 if chosen["schedule"] == "constant" else max(chosen["epochs"], 1))
-    config = get_config(settings=chosen)
-    scorer = stages.last_scorer(config, graph)
-    checks.check_together(config, scorer)
-    counts, sparse = np.bincount(graph.train[:, RELATION]), checks.is_sparse(config)
-    for own, its in (config.warm_start, stages.warm_scorer(config)), (config, scorer):
-        own.batch.update(
-            vars(choose_layout(its, counts, stages.corruption(config, own), sparse, Layout(**own.batch)))
-        )
-    return config
+    choices = Choices(graph, _settings_of(config.start_from) | given, _RULES)
+    return {name: choices[name] for name in _RULES}
+
+
+def _settings_of(source: str) -> dict[str, Any]:
+    """The settings under which the vectors that a run starts from mean what they did."""
+    if not source:
+        return {}
+    if not storage.find(path := as_path(source).expanduser()):
+        vectors = authors.find(path)
+        return {"norm": authors.norm(vectors) or 1, "reciprocal": False} if vectors else {}
+    model = storage.read_index(path)["scorer"]
+    shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
+    return shape | {
+        "constrained": model.get("constrained", True),
+        "reciprocal": model.get("reciprocal", False),
+    }

@@ -1,6 +1,5 @@
 """Finding a config by name or path, and changing its settings. Quick to import: no JAX."""
 
-import copy
 import difflib
 import importlib
 import os
@@ -13,12 +12,13 @@ from typing import Any, TypeAlias
 from ml_collections import ConfigDict
 
 from stranse_jax import configs
+from stranse_jax.config.settings import FREE_GROUPS, SETTINGS
 from stranse_jax.configs import default
 from stranse_jax.errors import UserError
 
 Recipe: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any]
-OPTIONS = "options."
-"""Settings that start so are the model's own, and have no default here."""
+FREE = tuple(f"{group}." for group in FREE_GROUPS)
+"""Settings whose names start so are the user's own, and are not in the table."""
 
 
 def recipes() -> dict[str, str]:
@@ -36,10 +36,12 @@ def get_config(recipe: Recipe = "default", settings: Mapping[str, Any] | None = 
     >>> config.dim, config.margin, config.warm_start.epochs
     (50, 3.0, 10)
     """
-    config, types = default.get_config(), kinds()
-    for name, value in {**flatten(_load(recipe)), **flatten(settings or {})}.items():
-        _assign(config, types, name, value)
-    config.lock().options.unlock()
+    config = default.get_config()
+    for name, value in {**flatten(load(recipe)), **flatten(settings or {})}.items():
+        _assign(config, name, value)
+    config.lock()
+    for group in FREE_GROUPS:
+        config[group].unlock()
     return config
 
 
@@ -52,23 +54,27 @@ def flatten(config: Mapping[str, Any] | ConfigDict, prefix: str = "") -> dict[st
     return flat
 
 
-def kinds() -> dict[str, type]:
-    """The type of each setting."""
-    config = default.get_config()
-    parts = {name: name.rpartition(".") for name in flatten(config)}
-    return {
-        name: (config[group] if group else config).get_type(own) for name, (group, _, own) in parts.items()
-    }
+def functions(config: ConfigDict) -> dict[str, Any]:
+    """The settings that hold a function of the user's own."""
+    return {name: config[name] for name, x in SETTINGS.items() if x.function and _is_function(config[name])}
 
 
 def as_json(config: ConfigDict) -> dict[str, Any]:
-    """All settings but a scorer's function, which is code."""
-    return {name: value for name, value in config.to_dict().items() if name != "scorer"}
+    """The settings without code. A function stands as `name()`, and a scorer as the name of the model."""
+    named = {name: f"{function.__name__}()" for name, function in functions(config).items()}
+    return {name: value for name, value in (config.to_dict() | named).items() if name != "scorer"}
 
 
-def _load(recipe: Recipe) -> ConfigDict | Mapping[str, Any]:
+def saved_config(saved: Mapping[str, Any]) -> ConfigDict:
+    """A run's config from its JSON. A setting that is newer than the run has the value that does nothing."""
+    before = {name: x.before for name, x in SETTINGS.items() if x.before is not None}
+    return get_config(settings=before | flatten(saved))
+
+
+def load(recipe: Recipe) -> ConfigDict | Mapping[str, Any]:
+    """What a recipe itself says, before it is laid over the default."""
     if isinstance(recipe, ConfigDict | Mapping):
-        return copy.deepcopy(recipe)
+        return recipe
     name, colon, argument = os.fspath(recipe).partition(":")
     name = name.replace("fb15k-237", "fb15k237").replace("fb15k_237", "fb15k237")  # as the data set is spelt
     if name in recipes():
@@ -89,23 +95,31 @@ def _load(recipe: Recipe) -> ConfigDict | Mapping[str, Any]:
     return config
 
 
-def _assign(config: ConfigDict, types: Mapping[str, type], name: str, value: Any) -> None:
+def _is_function(value: Any) -> bool:
+    return hasattr(value, "__name__") and (callable(value) or hasattr(value, "apply"))
+
+
+def _assign(config: ConfigDict, name: str, value: Any) -> None:
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
-    if name.startswith(OPTIONS):
-        config.options[name.removeprefix(OPTIONS)] = value
+    if name.startswith(FREE):
+        group, _, own = name.partition(".")
+        config[group][own] = value
         return
-    if name not in types:
-        near = difflib.get_close_matches(name, types, 1)
+    if name not in SETTINGS:
+        near = difflib.get_close_matches(name, SETTINGS, 1)
         raise UserError(
             f"unknown setting config.{name}" + (f"; did you mean config.{near[0]}?" if near else "")
         )
-    kind = types[name]
+    setting, kind = SETTINGS[name], SETTINGS[name].kind
     if value is None and config[name] is None:
         return
-    if name == "scorer":
-        if not (callable(value) and hasattr(value, "__name__")):
-            raise UserError("config.scorer must be a function that takes dim and returns a Scorer")
-    elif type(value) is not kind and (type(value), kind) != (int, float):
+    if setting.function:
+        if not (_is_function(value) or (isinstance(value, str) and name != "scorer")):
+            wanted = "text or " * (kind is str) + f"a function with a name, which takes ({setting.function})"
+            raise UserError(f"config.{name} must be {wanted}, not {value!r}")
+    elif type(value) is kind or (type(value), kind) == (int, float):
+        value = kind(value)
+    else:
         raise UserError(f"config.{name} must be of type {kind.__name__}, not {value!r}")
-    config.update_from_flattened_dict({name: value if name == "scorer" else kind(value)})
+    config.update_from_flattened_dict({name: value})

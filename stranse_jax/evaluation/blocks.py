@@ -1,7 +1,6 @@
 """Scoring many queries of one relation against a block of candidates, which is mapped only once."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,10 +13,10 @@ from stranse_jax.errors import Diverged
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
 from stranse_jax.parallel import compiling, tables
-from stranse_jax.scorers.base import Mapped, Params, Row, Scorer, WithTotals
-
-Prepared = tuple[Mapped, Any]
-"""An entity as it enters the comparison, and its total if the comparison has those."""
+from stranse_jax.scorers import kernels
+from stranse_jax.scorers.base import Params, Scorer
+from stranse_jax.scorers.kernels import Encoded
+from stranse_jax.scorers.queries import encode_candidate, encode_query, maps_of, score_block
 
 LANES = 128
 """Candidates side by side in a strip. A strip stays in the fastest cache while queries pass over it."""
@@ -29,7 +28,7 @@ _TILE_OVERHEAD = 12
 _MOST_CACHED_SCORES = 1 << 20
 
 
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiled for each scorer and side, which are its first arguments."""
     return compiling.jit(compiling.highest_precision(function), compiling.ONE_THREAD, static_argnums=(0, 1))
 
@@ -62,19 +61,6 @@ def finite(values: np.ndarray) -> np.ndarray:
     return values
 
 
-@functools.lru_cache(maxsize=64)
-def is_shared(scorer: Scorer, side: Side) -> bool:
-    """Whether candidates are mapped alike under all relations, so that their queries can share tiles."""
-    entity, relation, shared = (
-        {name: jax.ShapeDtypeStruct(param.shape, np.float32) for name, param in declared.items()}
-        for declared in (scorer.params.get(kind, {}) for kind in ("entity", "relation", "shared"))
-    )
-    traced = jax.make_jaxpr(lambda own, row, others: _as_candidate(scorer, side, row, {**own, **others}))
-    jaxpr = traced(relation, entity, shared).jaxpr
-    read = {id(x) for x in itertools.chain(jaxpr.outvars, *(equation.invars for equation in jaxpr.eqns))}
-    return read.isdisjoint(map(id, jaxpr.invars[: len(relation)]))
-
-
 def score_tiles(
     fitted: Fitted,
     side: Side,
@@ -86,22 +72,28 @@ def score_tiles(
 ) -> Iterator[tuple[slice, Array]]:
     """For each tile of anchors, its padded scores against the block: [size / LANES, tile, LANES].
 
-    Where `is_shared`, and without evidence, each anchor may have a relation of its own.
+    Where `queries.is_relation_independent`, and without evidence, each anchor may have a relation of its own.
     """
-    scorer, (own_side, params) = fitted.scorer, fitted.directed(side)
+    scorer, params, (asked, ids) = fitted.scorer, fitted.params, fitted.directed(side, relation)
     strips = tiling.pad(block, size, block[0]).reshape(-1, LANES)
-    mapped = _map_strips(scorer, own_side, params, np.int32(np.ravel(relation)[0]), strips)
+    candidates = _encode_strips(scorer, asked, params, np.int32(np.ravel(ids)[0]), strips)
     # A distance is the same either way round, so both sides share one compiled comparison.
-    tails = own_side == Side.TAIL or scorer.compare.is_distance
+    compared = Side.TAIL if kernels.for_ranking(scorer.compare).is_distance else asked
     for start in range(0, len(anchors), tile):
         rows = slice(start, start + tile)
         some = tiling.pad(anchors[rows], tile, anchors[0])
-        own = tiling.pad(relation[rows], tile, 0) if isinstance(relation, np.ndarray) else np.int32(relation)
-        queries = _map_queries(scorer, own_side, params, own, some)
-        scores = _compare(scorer, tails, params, own, queries, mapped)
+        own = tiling.pad(ids[rows], tile, 0) if isinstance(ids, np.ndarray) else np.int32(ids)
+        queries = _encode_queries(scorer, asked, params, own, some)
+        scores = _score_strips(scorer, compared, params, own, queries, candidates)
         if fitted.evidence:
-            scores = _add(scores, fitted.evidence.block(fitted.params, int(own), side, some, block, size))
+            scores = _add(scores, fitted.evidence.block(params, int(relation), side, some, block, size))
         yield rows, scores
+
+
+def by_query(strips: Array, queries: int, candidates: int) -> np.ndarray:
+    """[queries, candidates]: a copy on the host of scores from `score_tiles`, without their padding."""
+    scores = np.asarray(strips)[:, :queries].swapaxes(0, 1).copy()
+    return finite(scores.reshape(queries, -1)[:, :candidates])
 
 
 def _in_strips(scores: Array) -> Array:
@@ -113,88 +105,58 @@ def _add(scores: Array, evidence: Array) -> Array:
     return scores + _in_strips(evidence)
 
 
-def _lane_axis(scorer: Scorer) -> int:
-    return -1 if scorer.compare.by_coordinate else 0
-
-
 def _is_one_loop(scorer: Scorer) -> bool:
     """Whether XLA fuses the whole comparison, which then keeps nothing between its steps."""
-    return scorer.compare.by_coordinate and scorer.compare.is_distance
+    kernel = kernels.for_ranking(scorer.compare)
+    return kernel.by_coordinate and kernel.is_distance
 
 
-def _moves_back(scorer: Scorer) -> bool:
-    return scorer.compare.is_distance and scorer.move.back is not None
+@_compiled
+def _encode_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Encoded:
+    """[strips, LANES, dim], or [strips, dim, LANES] for a kernel that goes by coordinate."""
+    kernel, answer_map = kernels.for_ranking(scorer.compare), maps_of(scorer, side)[1]
+    row = tables.take_relation(params, relation)
 
+    def encode(entity: Array) -> Encoded:
+        mapped = answer_map(tables.take(params["entity"], entity), row)
+        return encode_candidate(scorer, kernel, side, mapped, row)
 
-def _as_candidate(scorer: Scorer, side: Side, entity: Row, relation: Row) -> Mapped:
-    if side == Side.TAIL:
-        return scorer.tail.apply(entity, relation)
-    head = scorer.head.apply(entity, relation)
-    return head if _moves_back(scorer) else scorer.move.apply(head, relation)
-
-
-def _as_query(scorer: Scorer, side: Side, entity: Row, relation: Row) -> Mapped:
-    if side == Side.TAIL:
-        return scorer.move.apply(scorer.head.apply(entity, relation), relation)
-    tail = scorer.tail.apply(entity, relation)
-    return scorer.move.back(tail, relation) if scorer.move.back and _moves_back(scorer) else tail
-
-
-def _mapped(
-    role: Callable[..., Mapped], scorer: Scorer, side: Side, params: Params, relation: Array, entity: Array
-) -> Mapped:
-    return role(scorer, side, tables.take(params["entity"], entity), tables.take_relation(params, relation))
-
-
-def _with_totals(scorer: Scorer, mapped: Mapped, axis: int) -> Prepared:
-    form = scorer.compare.bulk
-    return mapped, jax.vmap(form.total, axis)(mapped) if isinstance(form, WithTotals) else None
-
-
-@_kernel
-def _map_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Prepared:
-    """[strips, LANES, dim], or [strips, dim, LANES] for a comparison that goes by coordinate."""
-    one, axis = functools.partial(_mapped, _as_candidate, scorer, side, params, relation), _lane_axis(scorer)
-
-    def strip(ids: Array) -> Prepared:
-        return _with_totals(scorer, jax.vmap(one, out_axes=axis)(ids), axis)
-
+    strip = jax.vmap(encode, out_axes=kernel.candidate_axis)
     # A CPU keeps one strip in its cache from start to end. An accelerator wants them all at once.
     return jax.lax.platform_dependent(
         strips, cpu=functools.partial(jax.lax.map, strip), default=jax.vmap(strip)
     )
 
 
-@_kernel
-def _map_queries(scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array) -> Prepared:
-    """It is compiled apart from `_compare`, into whose innermost loop XLA would fuse its last steps."""
-    one = functools.partial(_mapped, _as_query, scorer, side, params)
-    return _with_totals(scorer, jax.vmap(one, (0 if relation.ndim else None, 0))(relation, anchors), 0)
+@_compiled
+def _encode_queries(scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array) -> Encoded:
+    """It is compiled apart from `_score_strips`, into whose innermost loop XLA would fuse its last steps."""
+    kernel, anchor_map = kernels.for_ranking(scorer.compare), maps_of(scorer, side)[0]
+
+    def encode(relation: Array, anchor: Array) -> Encoded:
+        row = tables.take_relation(params, relation)
+        return encode_query(scorer, kernel, side, anchor_map(tables.take(params["entity"], anchor), row), row)
+
+    return jax.vmap(encode, (0 if relation.ndim else None, 0))(relation, anchors)
 
 
-@_kernel
-def _compare(
-    scorer: Scorer, tails: bool, params: Params, relation: Array, queries: Prepared, mapped: Prepared
+@_compiled
+def _score_strips(
+    scorer: Scorer, side: Side, params: Params, relation: Array, queries: Encoded, strips: Encoded
 ) -> Array:
-    form = scorer.compare.of_query(tails, fast=True)
-
-    def pair(query: Prepared, row: Row, each: Prepared) -> Array:
-        if isinstance(form, WithTotals):
-            return form.pair(query[0], each[0], query[1] + each[1])
-        return form(query[0], each[0], row)
-
-    take = functools.partial(tables.take_relation, params)
+    kernel, take = kernels.for_ranking(scorer.compare), functools.partial(tables.take_relation, params)
     rows, axis = (jax.vmap(take)(relation), 0) if relation.ndim else (take(relation), None)
-    against = jax.vmap(jax.vmap(pair, (None, None, _lane_axis(scorer))), (0, axis, None))
-    pairs = functools.partial(against, queries, rows)
 
-    def at_once(mapped: Prepared) -> Array:
-        if scorer.compare.by_coordinate:
-            return jax.vmap(pairs)(mapped)
+    def score(candidates: Encoded) -> Array:
+        return score_block(kernel, side, queries, candidates, rows, axis)
+
+    def at_once(strips: Encoded) -> Array:
+        if kernel.by_coordinate:
+            return jax.vmap(score)(strips)
         # As one matrix, the candidates enter a product without being transposed.
-        return _in_strips(pairs(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), mapped)))
+        return _in_strips(score(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), strips)))
 
     if _is_one_loop(scorer):
-        return at_once(mapped)
+        return at_once(strips)
     # Strip by strip, a CPU keeps what lies between a comparison's steps in its cache.
-    return jax.lax.platform_dependent(mapped, cpu=functools.partial(jax.lax.map, pairs), default=at_once)
+    return jax.lax.platform_dependent(strips, cpu=functools.partial(jax.lax.map, score), default=at_once)

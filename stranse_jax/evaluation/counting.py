@@ -20,10 +20,12 @@ from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import find_distinct
+from stranse_jax.graph.keys import find_distinct, spread
 from stranse_jax.parallel import compiling, tables
 
 _KNOWN_AT_ONCE = 4096
+_LEAST_HUB = 1024
+"""A query with this many known answers in a block is filtered by itself, so that memory stays bounded."""
 # One sum per lane carries both counts, which is twice as fast: a tie weighs more than a block has strips.
 _TIE = 2.0 * blocks.MOST_CANDIDATES / LANES
 
@@ -46,6 +48,7 @@ class _Tally:
         own: Whether each query's answer is in the block.
         sums: From `_sum_up`.
         known_rows, known_scores: The query and the score of each other known answer in the block.
+        hubs: The counts of the queries that have too many known answers for that, and zero for others.
     """
 
     tile: slice
@@ -54,6 +57,7 @@ class _Tally:
     sums: Array
     known_rows: np.ndarray
     known_scores: list[Array]
+    hubs: np.ndarray
 
     def truth(self) -> np.ndarray:
         return np.asarray(self.sums)[0, : len(self.own)]
@@ -65,7 +69,7 @@ class _Tally:
         known = [
             np.bincount(x, minlength=len(above)) for x in (rows[scores > truth], rows[scores == truth], rows)
         ]
-        return np.array([[above, tied - self.own, self.candidates - self.own], known])
+        return np.array([[above, tied - self.own, self.candidates - self.own], known + self.hubs])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,10 +87,10 @@ class Counter:
         if not 0 < len(candidates) <= self.block or not find_distinct(candidates, queries.answers)[1].all():
             # Some block lacks an answer whose score it needs, so the answers are scored first.
             for block in blocks.split(np.unique(queries.answers), self.block):
-                for tally in _ahead(self._tallies(queries, block, truth, known)):
+                for tally in _overlapped(self._tallies(queries, block, truth, known)):
                     truth[tally.tile] = tally.truth()
         for block in blocks.split(candidates, self.block):
-            for tally in _ahead(self._tallies(queries, block, truth, known)):
+            for tally in _overlapped(self._tallies(queries, block, truth, known)):
                 counts[:, :, tally.tile] += tally.counts()
         return counts
 
@@ -102,17 +106,33 @@ class Counter:
                 tiling.pad(np.where(own, columns, -1), self.tile, -1),
                 tiling.pad(truth[tile], self.tile, 0),
             )
-            rows, others = known.of(np.broadcast_to(relation, anchors.shape)[tile], anchors[tile])
-            columns, present = find_distinct(block, others)
-            present &= others != answers[rows]
-            rows, columns = rows[present], columns[present]
+            bases = known.bases(np.broadcast_to(relation, anchors.shape)[tile], anchors[tile])
+            first, past = (np.searchsorted(known.keys, bases + end) for end in (block[0], block[-1] + 1))
+            is_hub = past - first >= _LEAST_HUB
+            rows, found = spread(first, (past - first) * ~is_hub)
+            columns, is_rival = _rivals(block, known.keys.take(found) - bases.take(rows), answers.take(rows))
+            rows, columns = rows[is_rival], columns[is_rival]
             places = np.zeros((len(rows) // _KNOWN_AT_ONCE + 1, _KNOWN_AT_ONCE), np.int32)
             places.ravel()[: len(rows)] = _places(self.tile, rows, columns)
             sums, picked = _sum_up(scores, *padded, len(block), places[0])
-            yield _Tally(tile, len(block), own, sums, rows, [picked, *(_pick(scores, x) for x in places[1:])])
+            hubs = np.zeros((3, len(answers)), np.int64)
+            for row in np.flatnonzero(is_hub).tolist():
+                columns, is_rival = _rivals(
+                    block, known.keys[first[row] : past[row]] - bases[row], answers[row]
+                )
+                rivals, true = np.asarray(scores)[:, row].ravel()[columns[is_rival]], np.asarray(sums)[0, row]
+                hubs[:, row] = np.count_nonzero(rivals > true), np.count_nonzero(rivals == true), len(rivals)
+            picks = [picked, *(_pick(scores, x) for x in places[1:])]
+            yield _Tally(tile, len(block), own, sums, rows, picks, hubs)
 
 
-def _ahead(tallies: Iterator[_Tally]) -> Iterator[_Tally]:
+def _rivals(block: np.ndarray, known: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of known answers in the block, and whether each is there and is not the true answer."""
+    columns, present = find_distinct(block, known)
+    return columns, present & (known != answers)
+
+
+def _overlapped(tallies: Iterator[_Tally]) -> Iterator[_Tally]:
     """Sets each tile going before the one before is waited for, so that the device is never idle."""
     return (tally for tally, _ in itertools.pairwise(itertools.chain(tallies, [None])) if tally)
 

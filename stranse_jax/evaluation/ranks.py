@@ -14,7 +14,9 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.parallel import hosts, tables
 from stranse_jax.progress import progress
+from stranse_jax.scorers import kernels
 from stranse_jax.scorers.base import Params
+from stranse_jax.scorers.queries import is_relation_independent
 
 Candidates = Callable[[int, Side], np.ndarray]
 """The entities that may answer a relation's queries on one side, sorted."""
@@ -22,6 +24,7 @@ Candidates = Callable[[int, Side], np.ndarray]
 _MOST_SCORES = 25_000_000_000
 _LEAST_SAMPLE = 1000
 _MOST_MIXED = 1024
+_MOST_MIXED_SHARED = 1 << 16
 
 
 class _Task(NamedTuple):
@@ -111,8 +114,11 @@ def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, block: int, may_mix:
     """A task maps the candidates once. It holds a relation's queries or, if that serves several, any."""
     relations, compare = triples[:, RELATION], fitted.scorer.compare
     # Unless it folds a relation into the query, a comparison may work on it once for a whole tile.
-    may_mix &= not fitted.evidence and (not compare.relation or compare.bulk_heads is not None)
-    if may_mix and blocks.is_shared(fitted.scorer, fitted.directed(side)[0]):
+    may_mix &= not fitted.evidence and (
+        not compare.relation or kernels.for_ranking(compare).heads is not None
+    )
+    may_mix &= fitted.scorer.width("shared") <= _MOST_MIXED_SHARED  # So may a move, with a large dense array.
+    if may_mix and is_relation_independent(fitted.scorer, fitted.directed(side, 0)[0]):
         tile = blocks.query_tile(fitted.scorer, block, np.array([len(triples)]))
         pieces = blocks.split(np.arange(len(triples)), _MOST_MIXED)
         return [_Task(relations[rows], rows, side, tile) for rows in pieces]

@@ -6,6 +6,7 @@
 has the kinds of evidence whose parameters it has.
 """
 
+import dataclasses
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -16,12 +17,15 @@ from jax import Array
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.links import Links
 from stranse_jax.scorers import params
-from stranse_jax.scorers.base import Row, Scorer
+from stranse_jax.scorers.base import Group, Row, Scorer
 
-PREFIX = "evidence_"
-OWN, LINKS = PREFIX + "own", PREFIX + "links"
-PATH_STEPS, PATH_VALUES, PATH_WEIGHT = PREFIX + "path_steps", PREFIX + "path_values", PREFIX + "path_weight"
-NODES = {Side.HEAD: PREFIX + "head_nodes", Side.TAIL: PREFIX + "tail_nodes"}
+GROUP = Group("evidence", "evidence_rate", optimizer="adagrad", embedding=False)
+"""The weights are used at very different rates, so each has an AdaGrad accumulator to itself."""
+
+OWN, LINKS = "evidence_own", "evidence_links"
+PATH_STEPS, PATH_VALUES, PATH_WEIGHT = "evidence_path_steps", "evidence_path_values", "evidence_path_weight"
+NODES = {Side.HEAD: "evidence_head_nodes", Side.TAIL: "evidence_tail_nodes"}
+NAMES = frozenset([OWN, LINKS, PATH_STEPS, PATH_VALUES, PATH_WEIGHT, *NODES.values()])
 KINDS = ("own", "links", "nodes", "paths")
 RULES = 64
 """The kinds of path that a relation keeps."""
@@ -29,7 +33,7 @@ RULES = 64
 _MOST_LINK_WEIGHTS = 1 << 24
 
 
-class Fired(NamedTuple):
+class LinkFeatures(NamedTuple):
     """The links that join the anchors of a tile to their candidates.
 
     Attributes:
@@ -41,15 +45,16 @@ class Fired(NamedTuple):
     types: Any
 
 
-def with_evidence(scorer: Scorer, kinds: Collection[str], entities: int, relations: int) -> Scorer:
-    """The scorer with the parameters of some of `KINDS` beside its own.
+def link_columns(relations: int) -> int:
+    """How many link weights a relation has: one for each type, or past 2,896 relations, shared in turn."""
+    return max(min(2 * relations, _MOST_LINK_WEIGHTS // relations), 1)
 
-    Past 2,896 relations, a weight for every type of link would not fit, and types share them in turn.
-    """
-    types = max(min(2 * relations, _MOST_LINK_WEIGHTS // relations), 1)
+
+def with_evidence(scorer: Scorer, kinds: Collection[str], entities: int, relations: int) -> Scorer:
+    """The scorer with the parameters of some of `KINDS` beside its own."""
     declared = {
         "own": {OWN: params.zeros()},
-        "links": {LINKS: params.zeros(types)},
+        "links": {LINKS: params.zeros(link_columns(relations))},
         "nodes": {name: params.zeros(entities) for name in NODES.values()},
         "paths": {
             PATH_STEPS: params.zeros(RULES, 2, frozen=True),
@@ -57,12 +62,15 @@ def with_evidence(scorer: Scorer, kinds: Collection[str], entities: int, relatio
             PATH_WEIGHT: params.zeros(shared=True, frozen=True),
         },
     }
-    return scorer.declaring(relation={name: x for kind in kinds for name, x in declared[kind].items()})
+    added = {
+        name: dataclasses.replace(x, group=GROUP) for kind in kinds for name, x in declared[kind].items()
+    }
+    return scorer.declaring(relation=added)
 
 
-def is_used(names: Collection[str]) -> bool:
-    """Whether any of these parameters are evidence."""
-    return any(name.startswith(PREFIX) for name in names)
+def has_evidence(scorer: Scorer) -> bool:
+    """Whether the scorer has the parameters of some graph evidence."""
+    return any(param.group is GROUP for param in scorer.params["relation"].values())
 
 
 def counted(links: Links, numbers: np.ndarray, relation: Any, tails: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -74,12 +82,12 @@ def counted(links: Links, numbers: np.ndarray, relation: Any, tails: Any) -> tup
     return types, (types != relation) & ~itself
 
 
-def learnt(relation: Row, side: Side, anchors: Array, candidates: Array, fired: Fired | None) -> Array:
+def learnt(relation: Row, side: Side, anchors: Array, candidates: Array, links: LinkFeatures | None) -> Array:
     """[T, C]: all evidence but paths, for T anchors and their candidates, which are [T, C] or [1, C]."""
     total = jnp.zeros((len(anchors), candidates.shape[1]))
-    if fired is not None:
-        weights = relation[LINKS].at[fired.types % len(relation[LINKS])].get(mode="promise_in_bounds")
-        total = total.ravel().at[fired.places].add(weights, mode="drop").reshape(total.shape)
+    if links is not None:
+        weights = relation[LINKS].at[links.types % len(relation[LINKS])].get(mode="promise_in_bounds")
+        total = total.ravel().at[links.places].add(weights, mode="drop").reshape(total.shape)
     if OWN in relation:
         total += jnp.where(anchors[:, None] == candidates, relation[OWN], 0.0)
     if NODES[side] in relation:

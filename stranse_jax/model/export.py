@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from stranse_jax.errors import UserError
 from stranse_jax.files import is_stream, replacing
+from stranse_jax.io.formats.exportable import Exportable
 from stranse_jax.overwriting import Output, guarded
 from stranse_jax.progress import log
+from stranse_jax.scorers.reciprocal import split_inverses
 
 if TYPE_CHECKING:
     from stranse_jax.model.model import Model
@@ -29,6 +31,10 @@ def export(
     # Every query imports this module, and needs none of these.
     from stranse_jax.io.formats import arrays, authors, checksums, projector, trained_facts, word2vec
 
+    params = split_inverses(model.params, bool(model.description.get("reciprocal")))
+    exported = Exportable(
+        model.description, model.scorer, params, model.graph, model.is_trained, model.entity_vectors
+    )
     files = {"npz": arrays.write_npz, "parquet": arrays.write_parquet, "word2vec": word2vec.write}
     folders = {"projector": projector.files, "authors": authors.files}
     path = Path(path).expanduser()
@@ -38,12 +44,12 @@ def export(
         companions = [word2vec.companion(path)] if format == "word2vec" and not is_stream(path) else []
         outputs = [Output(each, f"export --format={format}", overwrite) for each in (path, *companions)]
         with guarded(*outputs), replacing(path) as file:
-            files[format](model, file)
+            files[format](exported, file)
             for companion in companions:
                 with replacing(companion) as facts:
                     facts.writelines(trained_facts.pieces(model.graph, "train"))
     elif format in folders:
-        checksums.write_folder(path, folders[format](model), overwrite)
+        checksums.write_folder(path, folders[format](exported), overwrite)
     else:
         raise UserError(f"the format must be one of {', '.join([*files, *folders])}, not {format!r}")
     if model.description.get("reciprocal") or model.description.get("evidence"):

@@ -66,15 +66,13 @@ class Model:
     save = storage.save
 
     def __post_init__(self) -> None:
-        declared = dict(self.scorer.params)
-        if self.description.get("reciprocal"):
-            declared["inverse"] = declared["relation"]
-        for kind, params in declared.items():
+        copies = {"relation": 2 if self.description.get("reciprocal") else 1}
+        for kind, params in self.scorer.params.items():
             words = {"entity": self.graph.entities, "shared": None}.get(kind, self.graph.relations)
             if odd := params.keys() ^ self.params.get(kind, {}).keys():
                 raise UserError(f"the scorer and the arrays differ in the {kind} parameter {min(odd)!r}")
             for name, param in params.items():
-                _check(name, np.asarray(self.params[kind][name]), param.shape, words)
+                _check(name, np.asarray(self.params[kind][name]), param.shape, words, copies.get(kind, 1))
         object.__setattr__(self, "params", on_one_device(self.params))
 
     def __repr__(self) -> str:
@@ -185,14 +183,15 @@ def load(folder: str | os.PathLike[str], config: Any = None) -> Model:
     return storage.load(Model, folder, config)
 
 
-def _check(name: str, table: np.ndarray, shape: tuple[int, ...], words: Vocabulary | None) -> None:
-    if table.shape != (shape := shape if words is None else (len(words), *shape)):
+def _check(
+    name: str, table: np.ndarray, shape: tuple[int, ...], words: Vocabulary | None, copies: int
+) -> None:
+    if table.shape != (shape := shape if words is None else (copies * len(words), *shape)):
         raise UserError(f"the parameter {name!r} has shape {table.shape}, not {shape}")
     if not (finite := np.isfinite(table)).all():
         where = ""
         if words is not None:
             bad = np.flatnonzero(~finite.reshape(len(table), -1).all(axis=1))
-            where = (
-                f" in {len(bad):,} of {len(table):,} rows, such as that of {words.labels[bad[0]].as_py()!r}"
-            )
+            label = words.labels[bad[0] % len(words)].as_py()
+            where = f" in {len(bad):,} of {len(table):,} rows, such as that of {label!r}"
         raise Diverged(f"the parameter {name!r} is not finite{where}")

@@ -31,6 +31,7 @@ from stranse_jax.overwriting import Output, guarded
 from stranse_jax.run_files import MODEL, MODEL_ARRAYS, is_run
 from stranse_jax.run_files import MODEL_INDEX as INDEX
 from stranse_jax.scorers.base import Params
+from stranse_jax.scorers.reciprocal import join_inverses, split_inverses
 
 if TYPE_CHECKING:
     from stranse_jax.model.model import Model
@@ -55,8 +56,12 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
 
 def write(model: Model, folder: Path) -> None:
     """Writes a model in place of any that the folder holds, as a run does in its own folder."""
-    graph = model.graph
-    groups: dict[str, Any] = {**model.params, "true": graph.splits, "false": graph.false}
+    graph, reciprocal = model.graph, bool(model.description.get("reciprocal"))
+    groups: dict[str, Any] = {
+        **split_inverses(model.params, reciprocal),
+        "true": graph.splits,
+        "false": graph.false,
+    }
     pieces = _safetensors(
         {f"{group}/{name}": x for group, items in groups.items() for name, x in items.items()}
     )
@@ -111,7 +116,13 @@ def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | No
         calibration = index["calibration"] and Calibration(**index["calibration"])
         backtest = index.get("backtest") and Backtest(**index["backtest"])
         model = kind(
-            index["scorer"], params, graph, calibration, index["training"], custom, backtest=backtest
+            index["scorer"],
+            join_inverses(params),
+            graph,
+            calibration,
+            index["training"],
+            custom,
+            backtest=backtest,
         )
         if "probe" in index and not np.allclose(_probe(model), index["probe"], rtol=1e-3, atol=1e-3):
             raise UserError(

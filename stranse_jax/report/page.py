@@ -8,7 +8,7 @@ import jinja2
 
 from stranse_jax import run_files
 from stranse_jax.config.recipes import flatten
-from stranse_jax.configs.default import HELP
+from stranse_jax.config.settings import SETTINGS
 from stranse_jax.evaluation.metrics import HITS
 from stranse_jax.files import as_path, write_atomically
 from stranse_jax.model import storage
@@ -48,7 +48,8 @@ def _render(model: Model, workdir: Path) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(count="{:,}".format, share="{:.1%}".format, fraction="{:.3f}".format)
-    environment.globals.update(HELP=HELP, HITS=HITS, LEAST_EXAMPLES=LEAST_EXAMPLES, MAP_SIZE=entity_map.SIZE)
+    environment.globals["HELP"] = {name: setting.help for name, setting in SETTINGS.items()}
+    environment.globals.update(HITS=HITS, LEAST_EXAMPLES=LEAST_EXAMPLES, MAP_SIZE=entity_map.SIZE)
     return environment.get_template("page.html").render(_contents(model, workdir))
 
 

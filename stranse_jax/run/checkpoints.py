@@ -17,7 +17,7 @@ from stranse_jax.parallel.placement import Placement
 from stranse_jax.progress import log
 from stranse_jax.run import locks, shards
 from stranse_jax.scorers.base import Params
-from stranse_jax.training.loop import Progress
+from stranse_jax.training.stage import Progress
 from stranse_jax.training.state import State
 
 _LEAST_SECONDS = 10

@@ -17,7 +17,7 @@ from stranse_jax.graph.graph import Graph
 from stranse_jax.parallel import hosts
 from stranse_jax.parallel.placement import Placement, capacity
 from stranse_jax.progress import log
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.stage import Stage
 
 GIB = 1 << 30
 _USABLE = 0.9
@@ -95,9 +95,7 @@ def _of_stage(stage: Stage, graph: Graph, placement: Placement) -> Need:
     table, params = _bytes(state.params["entity"]), _bytes(state.params)
     held = _bytes(state) + 4 * entities * (1 - away) - away * (table + _bytes(state.optimizer["entity"]))
     device = held + _working(stage, table // entities, (params - table) // len(graph.relations), entities)
-    links = _LINK_BYTES_PER_TRIPLE * weights.is_used(
-        {weights.LINKS, weights.PATH_STEPS} & set(state.params["relation"])
-    )
+    links = _LINK_BYTES_PER_TRIPLE * bool({weights.LINKS, weights.PATH_STEPS} & set(state.params["relation"]))
     host = _RUNTIME_BYTES + len(graph.train) * (_HOST_BYTES_PER_TRIPLE + links) + graph.entities.labels.nbytes
     # The best parameters, those being finished, and a whole state on its way to the devices.
     host += params + max(params, _bytes(state) * placement.sharded)
@@ -109,8 +107,8 @@ def _of_stage(stage: Stage, graph: Graph, placement: Placement) -> Need:
 def _working(stage: Stage, entity_row: int, relation_row: int, entities: int) -> int:
     """What a step or the ranker needs beside the tables. Every device sees the gradients of a whole batch."""
     corruption, layout = stage.learner.objective.corruption, stage.layout
-    pool = min(corruption.uniform, entities) + corruption.frequent
-    own = layout.tile_size * (2 + corruption.negatives + corruption.own)
+    pool = entities if corruption.all_entities else min(corruption.uniform, entities) + corruption.frequent
+    own = layout.tile_size * (2 + corruption.negatives + corruption.anchor_as_negative)
     scores = layout.tile_size * (pool + corruption.tile * layout.tile_size)
     step = layout.tiles * _COPIES_OF_ROWS * ((own + pool) * entity_row + relation_row + 4 * scores)
     return max(step, min(entities, blocks.MOST_CANDIDATES) * (2 * entity_row + 4 * _SCORES_PER_CANDIDATE))

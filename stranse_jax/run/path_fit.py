@@ -1,6 +1,5 @@
 """Giving a trained model its path evidence: the rules from train, and their weight from validation."""
 
-import dataclasses
 import functools
 
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ from ml_collections import ConfigDict
 from stranse_jax import tiling
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evidence.weights import PATH_STEPS, PATH_VALUES, PATH_WEIGHT, RULES
-from stranse_jax.graph.graph import NO_TRIPLES, Graph
+from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.progress import log, progress
 from stranse_jax.run.validation import Validation
@@ -22,9 +21,7 @@ _USUAL = _WEIGHTS.index(2.0)
 
 
 def with_paths(params: Params, config: ConfigDict, graph: Graph, validation: Validation) -> Params:
-    # The usual filter has the test triples, which must have no part in a score.
-    blind = dataclasses.replace(graph, splits={**graph.splits, "test": NO_TRIPLES})
-    validation = Validation(validation.fitted.scorer, blind, config.validate_on)
+    """The parameters with each relation's kinds of path, and the weight of paths that validation favours."""
     params = _with_rules(
         validation.fitted.having(params), graph, config.norm if config.evidence.composed else None
     )
@@ -42,7 +39,9 @@ def _with_rules(fitted: Fitted, graph: Graph, norm: int | None) -> Params:
     """
     assert fitted.evidence
     paths, params = fitted.evidence.paths, {kind: dict(arrays) for kind, arrays in fitted.params.items()}
-    steps = np.zeros((len(graph.relations), RULES, 2), np.int32)
+    steps = np.zeros(
+        params["relation"][PATH_STEPS].shape, np.int32
+    )  # The rows of inverse relations stay empty.
     values = np.zeros(steps.shape[:2], np.float32)
     with progress("finding paths", len(graph.train), "triples") as bar:
         for relation, rows in tiling.groups(graph.train[:, RELATION]):

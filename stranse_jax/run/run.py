@@ -84,6 +84,8 @@ def train(
                 raise checkpoints.unreadable(path / run_files.CHECKPOINTS)
         config = saved.config(request) if saved else request.config
         seen = load_for_run(data, config, saved, [path], names=names, **reading)
+        if not saved:
+            choices.log_moved(request.recipe, config, seen.graph)
         config = choices.resolve(config, seen.graph)
         cpus = stages.plan(config, seen.graph)[-1].cpu_devices(seen.graph)
         chosen = device_choice.choose(platform, devices, cpus)

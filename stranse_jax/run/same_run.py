@@ -17,7 +17,7 @@ from ml_collections import ConfigDict
 
 from stranse_jax import run_files
 from stranse_jax.config import recipes
-from stranse_jax.config.recipes import Recipe, as_json, flatten, get_config
+from stranse_jax.config.recipes import Recipe, as_json, flatten, functions, get_config, saved_config
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import take
 from stranse_jax.graph.graph import Graph
@@ -40,15 +40,17 @@ class Request(NamedTuple):
     Attributes:
         config: The recipe under the call's settings. It may leave settings open.
         stated: The settings that the user has given by flag, keyword or a config of their own.
+        recipe: The recipe without the call's settings.
     """
 
     config: ConfigDict
     stated: dict[str, Any]
+    recipe: ConfigDict
 
     @classmethod
     def of(cls, recipe: Recipe, settings: Mapping[str, Any]) -> "Request":
         is_config = isinstance(recipe, ConfigDict | Mapping)
-        base = recipes._load(recipe)
+        base = recipes.load(recipe)
         config, names = get_config(base, settings), set(flatten(settings))
         if is_config or str(recipe).endswith(".py"):
             names |= set(flatten(base))
@@ -56,7 +58,9 @@ class Request(NamedTuple):
             names.add("model")
         stated = {name: value for name, value in flatten(as_json(config)).items() if name in names}
         stated = {name: x for name, x in stated.items() if x is not None and (x or "batch." not in name)}
-        return cls(config, stated | ({"model": config.scorer.__name__} if config.scorer else {}))
+        return cls(
+            config, stated | ({"model": config.scorer.__name__} if config.scorer else {}), get_config(base)
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +90,7 @@ class SavedRun:
         offered = flatten(as_json(request.config))
         if kept := [f"{x}={saved[x]}" for x in saved if offered.get(x) and offered[x] != saved[x]]:
             log.info("%s keeps its own settings, not the recipe's: %s", self.workdir, ", ".join(kept))
-        return get_config(settings=saved | {"scorer": request.config.scorer})
+        return get_config(settings=saved | functions(request.config))
 
     def refuse_changes(self, settings: Mapping[str, tuple[Any, Any]]) -> None:
         """Takes the saved and the wanted value of some settings, and names those that differ."""
@@ -133,11 +137,6 @@ class SavedRun:
                 if (graph := read(run)).fingerprint() == self.fingerprint:
                     return graph
         return None
-
-
-def saved_config(settings: Mapping[str, Any]) -> ConfigDict:
-    """A saved config as today's. A setting that did not exist yet has the value at which it does nothing."""
-    return get_config("plain", settings)
 
 
 def check_processes(config: ConfigDict, graph: Graph, *flags: object) -> None:

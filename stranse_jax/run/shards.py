@@ -17,6 +17,7 @@ import numpy as np
 from stranse_jax import files
 from stranse_jax.parallel import hosts
 from stranse_jax.parallel.placement import Placement, local_shards
+from stranse_jax.run import format2
 from stranse_jax.scorers.base import Params
 from stranse_jax.training.state import State
 
@@ -90,9 +91,10 @@ def read_arrays(folder: Path, shapes: Any) -> Any:
     tables = {name: np.atleast_1d(array) for name, array in _named(arrays).items()}
     missing = {name: table.size for name, table in tables.items()}
     for path in _files(folder):
-        for name, start, rows in _stored_rows(path):
-            tables[name][start : start + len(rows)] = rows
-            missing[name] -= rows.size
+        for stored in _stored_rows(path):
+            for name, start, rows in format2.migrated(*stored, tables):
+                tables[name][start : start + len(rows)] = rows
+                missing[name] -= rows.size
     if any(missing.values()):
         raise ValueError(f"the rows of {max(missing, key=lambda name: abs(missing[name]))} do not add up")
     return arrays

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -16,11 +15,13 @@ from stranse_jax.graph.relabel import label_ids
 from stranse_jax.io.formats import authors, word2vec, word_means
 from stranse_jax.io.formats.escaping import as_spelt_in
 from stranse_jax.model import storage
+from stranse_jax.parallel.tables import length
 from stranse_jax.progress import log
 from stranse_jax.run.without_test import WithoutTest
 from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.scorers.comparisons import distance
-from stranse_jax.training.loop import Stage
+from stranse_jax.scorers.reciprocal import join_inverses, split_inverses
+from stranse_jax.training.stage import Stage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,12 +51,12 @@ def starting_params(source: str, stages: Sequence[Stage], graph: Graph) -> Param
     found = _read(Path(source).expanduser(), first, graph)
     _check_tables(found, first, last)
     _report(found, last, graph)
-    params = stages[0].fresh(graph)
-    if "inverse" in found.tables and "inverse" not in params:
+    params, reciprocal = stages[0].fresh(graph), stages[0].reciprocal
+    if "inverse" in found.tables and not reciprocal:
         log.warning("%s has reciprocal relations, which this model lacks, so they are left out", found.path)
     for name in found.tables.get("shared", {}).keys() & params.get("shared", {}).keys():
         params["shared"][name] = jax.numpy.array(found.tables["shared"][name])
-    return _with_rows(params, found, first)
+    return _with_rows(params, found, first, reciprocal)
 
 
 def with_hidden_rows(params: Params, source: str, scorer: Scorer, seen: WithoutTest) -> Params:
@@ -66,12 +67,12 @@ def with_hidden_rows(params: Params, source: str, scorer: Scorer, seen: WithoutT
     for kind, ids in ("entity", seen.entities), ("relation", seen.relations):
         if kind in found.rows:
             found.rows[kind][ids] = -1
-    return _with_rows(params, found, scorer)
+    return _with_rows(params, found, scorer, length(params["relation"]) > len(seen.whole.relations))
 
 
-def _with_rows(params: Params, source: _Source, scorer: Scorer) -> Params:
+def _with_rows(params: Params, source: _Source, scorer: Scorer, reciprocal: bool) -> Params:
     """The parameters with the source's rows where a label matches, within the scorer's constraints."""
-    params = {kind: dict(tables) for kind, tables in params.items()}
+    params = split_inverses(params, reciprocal)
     for kind in (source.tables.keys() & params.keys()) - {"shared"}:
         group = "entity" if kind == "entity" else "relation"
         ids = np.flatnonzero(source.rows[group] >= 0)
@@ -80,22 +81,7 @@ def _with_rows(params: Params, source: _Source, scorer: Scorer) -> Params:
                 source.tables[kind][name][source.rows[group][ids]]
             )
             params[kind][name] = jax.numpy.asarray(params[kind][name]).at[ids].set(rows)
-    return params
-
-
-def settings_of(source: str) -> dict[str, Any]:
-    """The settings under which a source's vectors mean what they did. Open ones are taken from here."""
-    if not source:
-        return {}
-    if not storage.find(path := Path(source).expanduser()):
-        vectors = authors.find(path)
-        return {"norm": authors.norm(vectors) or 1, "reciprocal": False} if vectors else {"norm": 1}
-    model = storage.read_index(path)["scorer"]
-    shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
-    return shape | {
-        "constrained": model.get("constrained", True),
-        "reciprocal": model.get("reciprocal", False),
-    }
+    return join_inverses(params)
 
 
 def _read(path: Path, scorer: Scorer, graph: Graph) -> _Source:
@@ -122,7 +108,7 @@ def _from_model(path: Path, graph: Graph) -> _Source:
         found = label_ids(ours.labels, theirs)
         rows[kind] = np.where(is_trained[found], found, -1)
     tables = {
-        kind: {name: np.asarray(x) for name, x in arrays.items() if not weights.is_used([name])}
+        kind: {name: np.asarray(x) for name, x in arrays.items() if name not in weights.NAMES}
         for kind, arrays in params.items()
     }
     return _Source(path, tables, rows, index["scorer"]["options"].get("norm"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ from stranse_jax.run.stopping import Sigterm, Stopped
 from stranse_jax.run.validation import Validation
 from stranse_jax.scorers.base import Params
 from stranse_jax.training.bounds import Bounds
-from stranse_jax.training.loop import Stage
+from stranse_jax.training.stage import Stage
 from stranse_jax.training.state import State
 
 Record = dict[str, Any]
@@ -42,6 +43,26 @@ class Watch:
     keep_best: bool
     patience: int = 0
     listen: Callable[[Record], None] = lambda record: None
+
+
+def train_briefly(stages: Sequence[Stage], graph: Graph, placement: Placement) -> Params:
+    """All stages from fresh values, finished to the bounds, with no validation, checkpoint or log."""
+    params = None
+    for stage in stages:
+        state = stage.init_on(placement, graph, functools.partial(lambda start: start, params))
+        for _, later, _ in stage.run(graph, state, _stage_devices(stage, stages[-1], graph, placement)):
+            state = later
+        params = state.whole_params(placement)
+    assert params is not None
+    return Bounds(stages[-1].scorer, graph, stages[-1].reciprocal, placement).finish(params)
+
+
+def _stage_devices(stage: Stage, last: Stage, graph: Graph, placement: Placement) -> Sequence[jax.Device]:
+    """CPU devices that are there for the last stage's sake can slow an earlier one down."""
+    if not placement.on_cpu or placement.sharded or placement.processes > 1:
+        return placement.devices
+    is_usual = len(placement.devices) == last.cpu_devices(graph)
+    return placement.devices[: stage.cpu_devices(graph) if is_usual else None]
 
 
 class _Keeper:
@@ -72,7 +93,7 @@ class Trainer:
     def __init__(self, stages: Sequence[Stage], graph: Graph, watch: Watch, placement: Placement) -> None:
         self._stages, self._graph, self._watch, self._placement = stages, graph, watch, placement
         self._keep_best = watch.keep_best and len(watch.validation.triples) > 0
-        self._bounds = Bounds(stages[-1].scorer, graph.train, len(graph.entities), placement)
+        self._bounds = Bounds(stages[-1].scorer, graph, stages[-1].reciprocal, placement)
 
     def train(self, workdir: Path, start: Callable[[], Params | None]) -> tuple[Params, Record, list[Record]]:
         """The parameters to keep, notes on them, and the history. It goes on from any checkpoint."""
@@ -114,7 +135,8 @@ class Trainer:
         position.stage, position.epoch = index, 0
 
     def _finish_stage(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
-        steps = stage.advance(self._graph, position.state, self._devices(stage), position.progress)
+        devices = _stage_devices(stage, self._stages[-1], self._graph, self._placement)
+        steps = stage.advance(self._graph, position.state, devices, position.progress)
         with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar, contextlib.closing(steps):
             for position.state, now, spans in steps:
                 if not now.span:
@@ -132,14 +154,6 @@ class Trainer:
                     log.info("stopping early: %d validations brought no better MRR", self._watch.patience)
                     break
 
-    def _devices(self, stage: Stage) -> Sequence[jax.Device]:
-        """CPU devices that are there for the last stage's sake can slow an earlier one down."""
-        placement = self._placement
-        if not placement.on_cpu or placement.sharded or placement.processes > 1:
-            return placement.devices
-        is_usual = len(placement.devices) == self._stages[-1].cpu_devices(self._graph)
-        return placement.devices[: stage.cpu_devices(self._graph) if is_usual else None]
-
     def _close_epoch(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
         """Records the epoch whose spans are all done. SIGTERM does not have to wait for a slow validation."""
         record: Record = {"stage": stage.name, "epoch": position.epoch + 1, "loss": position.loss}
@@ -153,7 +167,7 @@ class Trainer:
         self._watch.listen(record)
 
     def _params(self, position: Position) -> Params:
-        return self._stages[position.stage].params(position.state, self._placement)
+        return position.state.whole_params(self._placement)
 
     def _is_stale(self, position: Position) -> bool:
         mrrs = [record["valid_mrr"] for record in position.history if "valid_mrr" in record]

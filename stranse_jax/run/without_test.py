@@ -23,6 +23,7 @@ from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.calibration import Calibration
 from stranse_jax.model.model import Model
 from stranse_jax.scorers.base import Param
+from stranse_jax.scorers.reciprocal import join_inverses, split_inverses
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,7 +72,8 @@ class WithoutTest:
         """
         if not self.hides_labels:
             return dataclasses.replace(model, graph=self.whole)
-        declared, params = model.scorer.params, jax.device_get(model.params)
+        declared = model.scorer.params
+        params = split_inverses(jax.device_get(model.params), bool(model.description.get("reciprocal")))
         rng = np.random.default_rng(0)
         hidden = len(self.whole.entities) - len(self.entities)
         donors = rng.choice(np.flatnonzero(self.graph.trained_entities()), hidden)
@@ -83,7 +85,9 @@ class WithoutTest:
                 rows = _fresh(declared["relation"][name], len(self.whole.relations) - len(self.relations))
                 params[kind][name] = self._wide_evidence(name, _spread(table, self.relations, rows))
         calibration = model.calibration and self._wide_calibration(model.calibration)
-        return dataclasses.replace(model, params=params, graph=self.whole, calibration=calibration)
+        return dataclasses.replace(
+            model, params=join_inverses(params), graph=self.whole, calibration=calibration
+        )
 
     def narrow(self, kind: str, name: str, table: np.ndarray) -> np.ndarray:
         """A table that training holds for `whole`, as it would hold it for `graph`.
@@ -100,8 +104,8 @@ class WithoutTest:
         table = table[self.relations if len(table) == relations else self._link_types()[:-1]]
         if name in weights.NODES.values() and table.shape[1:] == (entities,):
             return table[:, self.entities]
-        if name == weights.LINKS and table.shape[1:] == (_link_columns(relations),):
-            return table[:, self._link_types()[: _link_columns(len(self.relations))] % table.shape[1]]
+        if name == weights.LINKS and table.shape[1:] == (weights.link_columns(relations),):
+            return table[:, self._link_types()[: weights.link_columns(len(self.relations))] % table.shape[1]]
         return table
 
     def _link_types(self) -> np.ndarray:
@@ -119,7 +123,7 @@ class WithoutTest:
             # Where thousands of types share the columns, the commonest is written last, and keeps its weight.
             counts = np.bincount(self.graph.train[:, RELATION], minlength=len(self.relations))
             types = np.argsort(np.tile(counts, 2), kind="stable")
-            wide = np.zeros((len(table), _link_columns(len(table))), table.dtype)
+            wide = np.zeros((len(table), weights.link_columns(len(table))), table.dtype)
             wide[:, self._link_types()[types] % wide.shape[1]] = table[:, types % table.shape[1]]
             return wide
         if name == weights.PATH_STEPS:
@@ -164,7 +168,3 @@ def _fresh(param: Param, count: int) -> np.ndarray:
         return np.empty((0, *param.shape), np.float32)
     draw = jax.vmap(lambda key: param.project(param.init(key, param.shape)))
     return np.asarray(jax.jit(lambda: draw(jax.random.split(jax.random.key(0), count)))())
-
-
-def _link_columns(relations: int) -> int:
-    return max(min(2 * relations, weights._MOST_LINK_WEIGHTS // relations), 1)

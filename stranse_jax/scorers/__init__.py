@@ -1,6 +1,18 @@
-"""Pure maths of one triple: the `Scorer` record, its parts, and the named models."""
+"""The maths of one triple: the `Scorer` record, its parts and constraints, and the named models."""
 
-from stranse_jax.scorers import comparisons, maps, params
+from stranse_jax.scorers import comparisons, constraints, layers, maps, models, params
 from stranse_jax.scorers.base import Comparison, Map, Move, Param, Scorer
 
-__all__ = ["Comparison", "Map", "Move", "Param", "Scorer", "comparisons", "maps", "params"]
+__all__ = [
+    "Comparison",
+    "Map",
+    "Move",
+    "Param",
+    "Scorer",
+    "comparisons",
+    "constraints",
+    "layers",
+    "maps",
+    "models",
+    "params",
+]

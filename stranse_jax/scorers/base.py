@@ -1,6 +1,6 @@
 """The records that a scorer is made of.
 
-Every function here sees the parameter rows of one triple, never ids or tables. Callers batch and compile.
+Every function here sees the parameters of one triple, never ids or tables. Callers batch and compile.
 """
 
 import dataclasses
@@ -11,17 +11,47 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 Row = Mapping[str, Array]
-"""The parameters of one entity or one relation, by name. With a leading axis, of several."""
+"""The parameters of one entity or one relation, by name. With a leading axis, those of several."""
 
 Mapped = Any
 """An entity in a relation's space: a vector, or a tuple of arrays whose first is that vector."""
 
 Params = dict[str, dict[str, Array]]
-"""The arrays of a model, by kind and name. "entity" and "relation" have a row per id, and so has "inverse",
-which a reciprocal model adds. "shared" is there if the scorer has such parameters."""
+"""A model's arrays, by kind and then by name.
+
+"entity" and "relation" hold tables with a row for each id. A reciprocal model of R relations has 2R rows, and
+the inverse of relation r has the id R + r. "shared", if the scorer has it, holds dense arrays without ids.
+"""
+
+Form = Callable[[Mapped, Mapped, Row], Array]
+"""A score, from a moved head, a mapped tail and the relation."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """How training and exporting treat some parameters.
+
+    Attributes:
+        name: The key of the group's optimiser state.
+        rate: The field of `Hyper` that holds the group's learning rate.
+        optimizer: The name of an optimiser that the group takes in place of the run's.
+        penalised: The L2 and N3 penalties fall on it.
+        embedding: It belongs to the embedding, which is exported as vectors and can start another run.
+    """
+
+    name: str
+    rate: str
+    optimizer: str | None = None
+    penalised: bool = False
+    embedding: bool = True
+
+
+VECTORS = Group("vectors", "rate", penalised=True)
+MATRICES = Group("matrices", "matrix_rate")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,10 +61,11 @@ class Param:
     Attributes:
         shape: The shape of one row.
         init: Makes one row from a key and the shape.
-        project: Moves one row to the nearest that is allowed, after each update.
-        shared: All relations have the same one. It is declared, and read, among a relation's parameters.
+        project: Moves one row to the nearest that is allowed, after each update. See `constraints`.
+        shared: There is one dense array for all relations. It is declared, and read, among a relation's.
         frozen: Training leaves it as it is.
         squares: The squared sizes of a row's coordinates, on which the L2 and N3 penalties fall.
+        group: By default `MATRICES` for two axes or more, and else `VECTORS`.
     """
 
     shape: tuple[int, ...]
@@ -43,6 +74,11 @@ class Param:
     shared: bool = False
     frozen: bool = False
     squares: Callable[[Array], Array] = jnp.square
+    group: Group = VECTORS
+
+    def __post_init__(self) -> None:
+        if self.group is VECTORS and np.size(self.shape) > 1:
+            object.__setattr__(self, "group", MATRICES)
 
 
 Declared = Mapping[str, Param]
@@ -50,67 +86,54 @@ Declared = Mapping[str, Param]
 
 @dataclasses.dataclass(frozen=True)
 class Map:
-    """Takes an entity into a relation's space: `apply(entity, relation)`, with the parameters it reads."""
+    """Takes an entity into a relation's space, as `W₁h` does in STransE.
 
-    apply: Callable[[Row, Row], Mapped]
+    Attributes:
+        apply: `apply(entity, relation)` gives the mapped entity.
+        entity, relation: The parameters that it reads.
+        random: `apply` takes a third argument: a random key in training, and None in evaluation.
+    """
+
+    apply: Callable[..., Mapped]
     entity: Declared = dataclasses.field(default_factory=dict)
     relation: Declared = dataclasses.field(default_factory=dict)
+    random: bool = False
+
+    def __call__(self, entity: Row, relation: Row, key: Array | None = None) -> Mapped:
+        return self.apply(entity, relation, key) if self.random else self.apply(entity, relation)
 
 
 @dataclasses.dataclass(frozen=True)
 class Move:
-    """Moves a mapped head to where its tail should be: `apply(mapped, relation)`.
+    """Moves a mapped head to where its tail should be, as `+ r` does in STransE.
 
     Attributes:
-        back: For a move that adds something, subtracts it. One tail can then move in place of many heads.
+        apply: `apply(mapped, relation)` gives the moved head.
+        relation: The parameters that it reads.
+        random: `apply` takes a third argument: a random key in training, and None in evaluation.
     """
 
-    apply: Callable[[Mapped, Row], Mapped] = lambda mapped, relation: mapped
+    apply: Callable[..., Mapped] = lambda mapped, relation: mapped
     relation: Declared = dataclasses.field(default_factory=dict)
-    back: Callable[[Mapped, Row], Mapped] | None = None
+    random: bool = False
 
-
-@dataclasses.dataclass(frozen=True)
-class WithTotals:
-    """A `bulk` form `pair(a, b, total(a) + total(b))`. Ranking works out each vector's total only once.
-
-    Attributes:
-        alone: The same as a function of `a` and `b`, if that is faster where no totals are at hand.
-    """
-
-    total: Callable[[Mapped], Array]
-    pair: Callable[[Mapped, Mapped, Array], Array]
-    alone: Callable[[Mapped, Mapped], Array] | None = None
-
-    def __call__(self, a: Mapped, b: Mapped, relation: Row) -> Array:
-        return self.alone(a, b) if self.alone else self.pair(a, b, self.total(a) + self.total(b))
+    def __call__(self, mapped: Mapped, relation: Row, key: Array | None = None) -> Mapped:
+        return self.apply(mapped, relation, key) if self.random else self.apply(mapped, relation)
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """Scores a moved head against a mapped tail: `apply(head, tail, relation)`, higher for a better match.
+    """Scores a moved head against a mapped tail, as `−‖a − b‖` does in STransE.
 
     Attributes:
-        bulk: The same function, written so that it is fast when one head is mapped over many tails.
-        bulk_heads: The same for many heads and one tail, where `bulk` does not serve both.
-        by_coordinate: `bulk` reads one coordinate at a time, and wants candidates laid out for that. It is
-            for ranking only, since its gradient is slow.
-        is_distance: The result depends on `head − tail` alone, and not on its sign.
+        apply: `apply(head, tail, relation)` gives one number, which is higher for a better match.
+        bulk: The same function, written to be fast when `vmap` takes it over many pairs.
+        relation: The parameters that it reads.
     """
 
-    apply: Callable[[Mapped, Mapped, Row], Array]
-    bulk: Callable[[Mapped, Mapped, Row], Array] | None = None
-    bulk_heads: Callable[[Mapped, Mapped, Row], Array] | None = None
-    by_coordinate: bool = False
+    apply: Form
+    bulk: Form | None = None
     relation: Declared = dataclasses.field(default_factory=dict)
-    is_distance: bool = False
-
-    def of_query(self, tails: bool, fast: bool) -> Callable[[Mapped, Mapped, Row], Array]:
-        """The comparison as a function of a query, a candidate and the relation."""
-        if tails or self.is_distance:  # With the query first, products come out in the order wanted.
-            return (fast and self.bulk) or self.apply
-        compare = (fast and (self.bulk_heads or self.bulk)) or self.apply
-        return lambda query, candidate, relation: compare(candidate, query, relation)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -121,7 +144,7 @@ class Scorer:
         bounded: Asks that both mapped entities of each training triple lie in the unit ball. It names the
             entity parameter in which the two maps are linear, so that shrinking it shrinks their results.
         penalty: Added to a training triple's loss: a function of its mapped head, relation and mapped tail.
-        beside: By "entity" or "relation", parameters that no part reads, or that replace what one declares.
+        extra_params: Under "entity" or "relation", parameters that no part reads, or that replace a part's.
     """
 
     head: Map
@@ -130,22 +153,58 @@ class Scorer:
     move: Move = dataclasses.field(default_factory=Move)
     bounded: str | None = None
     penalty: Callable[[Mapped, Row, Mapped], Array] | None = None
-    beside: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
+    extra_params: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
+
+    def score(self, head: Row, relation: Row, tail: Row) -> Array:
+        """The score of one triple, in evaluation mode. `relation` has the shared parameters too."""
+        moved = self.move(self.head(head, relation), relation)
+        return self.compare.apply(moved, self.tail(tail, relation), relation)
+
+    def project(self, kind: str, row: Row) -> dict[str, Array]:
+        """The nearest allowed values for parameters of one "entity" or "relation", or for "shared" ones."""
+        return {name: self.params[kind][name].project(value) for name, value in row.items()}
+
+    def init(self, key: Array, entities: int, relations: int) -> Params:
+        """Starting values, within the constraints, for a graph with that many entity and relation ids."""
+        params: Params = {}
+        keys = iter(jax.random.split(key, sum(map(len, self.params.values()))))
+        for kind, declared in self.params.items():
+            params[kind] = {}
+            for name, param in declared.items():
+                rows = _rows(param, next(keys), {"entity": entities, "relation": relations}.get(kind, 1))
+                params[kind][name] = rows[0] if kind == "shared" else rows
+        return params
 
     @functools.cached_property
     def params(self) -> dict[str, dict[str, Param]]:
-        """What the parts declare, by kind. Parts that use the same name share that parameter."""
-        entity = {**self.head.entity, **self.tail.entity, **self.beside.get("entity", {})}
+        """What the parts declare, by kind and name. Parts that use the same name have the same parameter."""
+        entity = {**self.head.entity, **self.tail.entity, **self.extra_params.get("entity", {})}
         parts = (self.head, self.tail, self.move, self.compare)
         rest = {name: param for part in parts for name, param in part.relation.items()}
-        rest.update(self.beside.get("relation", {}))
+        rest.update(self.extra_params.get("relation", {}))
         shared = {name: rest.pop(name) for name, param in list(rest.items()) if param.shared}
         return {"entity": entity, "relation": rest, **({"shared": shared} if shared else {})}
 
+    def declaring(self, entity: Declared | None = None, relation: Declared | None = None) -> "Scorer":
+        """The same function with more parameters, or with some of them declared anew."""
+        given = {"entity": entity or {}, "relation": relation or {}}
+        extra = {kind: {**self.extra_params.get(kind, {}), **more} for kind, more in given.items()}
+        return dataclasses.replace(self, extra_params=extra)
+
+    def redeclaring(self, change: Callable[[str, Param], Param]) -> "Scorer":
+        """The same function with each parameter declared as `change(name, param)`."""
+        entity, *others = ({n: change(n, p) for n, p in each.items()} for each in self.params.values())
+        return self.declaring(entity, {name: param for each in others for name, param in each.items()})
+
     @property
     def main(self) -> str:
-        """The parameter that is an entity's own vector: `entity`, or else the first that is declared."""
+        """The name of an entity's own vector: `entity`, or else the first parameter that is declared."""
         return "entity" if "entity" in self.params["entity"] else next(iter(self.params["entity"]))
+
+    @property
+    def is_random(self) -> bool:
+        """Whether a part takes a key in training."""
+        return self.head.random or self.tail.random or self.move.random
 
     @property
     def has_vectors(self) -> bool:
@@ -158,39 +217,12 @@ class Scorer:
         return self.width("relation") > 2 * self.width("entity")
 
     def width(self, kind: str) -> int:
-        """How many numbers one "entity" or one "relation" has."""
-        return sum(math.prod(param.shape) for param in self.params[kind].values())
-
-    def declaring(self, entity: Declared | None = None, relation: Declared | None = None) -> "Scorer":
-        """The same function with more parameters, or with some of them declared anew."""
-        given = {"entity": entity or {}, "relation": relation or {}}
-        return dataclasses.replace(
-            self, beside={kind: {**self.beside.get(kind, {}), **more} for kind, more in given.items()}
-        )
-
-    def score(self, head: Row, relation: Row, tail: Row) -> Array:
-        """The score of one triple."""
-        moved = self.move.apply(self.head.apply(head, relation), relation)
-        return self.compare.apply(moved, self.tail.apply(tail, relation), relation)
-
-    def project(self, kind: str, row: Row) -> dict[str, Array]:
-        """The nearest allowed values for parameters of one "entity" or "relation", or "shared" ones."""
-        return {name: self.params[kind][name].project(value) for name, value in row.items()}
-
-    def init(self, key: Array, entities: int, relations: int) -> Params:
-        """Fresh arrays for a graph of this size."""
-        params: Params = {}
-        keys = iter(jax.random.split(key, sum(map(len, self.params.values()))))
-        for kind, declared in self.params.items():
-            params[kind] = {}
-            for name, param in declared.items():
-                rows = _rows(param, next(keys), {"entity": entities, "relation": relations}.get(kind, 1))
-                params[kind][name] = rows[0] if kind == "shared" else rows
-        return params
+        """How many numbers one "entity" or one "relation" has, or how many are "shared"."""
+        return sum(math.prod(param.shape) for param in self.params.get(kind, {}).values())
 
 
 def _rows(param: Param, key: Array, size: int) -> Array:
-    """Some at a time, since drawing takes three times the room of what is drawn."""
+    """Drawn some at a time, since drawing takes three times the memory of what is drawn."""
     keys = jax.random.split(key, size)
     rows = jax.lax.map(lambda key: param.project(param.init(key, param.shape)), keys, batch_size=1 << 16)
     return rows.astype(jnp.float32)

@@ -9,9 +9,9 @@ import dataclasses
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.scorers import params
+from stranse_jax.scorers import kernels, params
 from stranse_jax.scorers.base import Comparison, Map, Mapped, Move, Param, Row, Scorer
-from stranse_jax.scorers.comparisons import root
+from stranse_jax.scorers.kernels import Kernel, root
 
 SPACE, CENTRES, SHIFTS = "cluster_space", "cluster_centres", "cluster_shifts"
 
@@ -52,8 +52,7 @@ def clustered(scorer: Scorer, dim: int, count: int, weight: float) -> Scorer:
         move=Move(lambda a, relation: (moved.apply(a[0], relation), a[1]), moved.relation),
         compare=Comparison(
             lambda a, b, relation: inner.apply(a[0] + shift(a, b, relation), b[0], relation),
-            bulk,
-            by_coordinate=inner.by_coordinate,
+            Kernel(bulk, by_coordinate=kernels.for_ranking(inner).by_coordinate),
             relation={SHIFTS: shifts},
         ),
         penalty=lambda a, relation, b: weight * root(jnp.sum(shift(a, b, relation) ** 2)),

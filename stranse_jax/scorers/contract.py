@@ -1,6 +1,7 @@
-"""Checking a scorer's shapes before anything is compiled. Nothing is computed, so no device starts."""
+"""Checking a user's scorer: its shapes before anything is compiled, and its fast form when a run starts."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -12,7 +13,13 @@ import numpy as np
 from jax import Array
 
 from stranse_jax.errors import UserError
+from stranse_jax.graph.answers import Side
+from stranse_jax.parallel import compiling
+from stranse_jax.scorers import kernels, queries
 from stranse_jax.scorers.base import Param, Row, Scorer
+
+_CHECKED_ENTITIES = 6
+_NOISE = (0.1, 0.5, 2.0)
 
 
 class ContractError(UserError, AssertionError):
@@ -20,7 +27,10 @@ class ContractError(UserError, AssertionError):
 
 
 def check(scorer: Scorer) -> None:
-    """Raises a `ContractError` unless the parts fit the parameters and give a number with a gradient."""
+    """Raises a `ContractError` unless the parts fit the parameters and give a number with a gradient.
+
+    Nothing is computed, so no device starts.
+    """
     try:
         _check_declarations(scorer)
         entity, *others = (
@@ -31,6 +41,59 @@ def check(scorer: Scorer) -> None:
         jax.eval_shape(lambda *rows: _check_parts(scorer, *rows), entity, relation)
     except AssertionError as error:
         raise ContractError(str(error)) from error
+
+
+@functools.cache
+def check_fast_form(scorer: Scorer) -> None:
+    """Raises a `ContractError` unless blocks of queries get the plain scores, on both sides.
+
+    The parameters are starting values with noise of several sizes, since identity matrices and short vectors
+    hide most mistakes.
+    """
+    if scorer.compare.bulk is None:
+        return
+    rng, both_ways = np.random.default_rng(0), _both_ways(scorer)
+    start = jax.jit(lambda: scorer.init(jax.random.key(0), 2 * _CHECKED_ENTITIES, 1))()
+    for size in _NOISE:
+        noisy = jax.tree.map(lambda x, s=size: x + rng.normal(0, s, x.shape).astype(np.float32), start)
+        plain, *blocks = map(np.asarray, both_ways(noisy))
+        if not (finite := np.isfinite(plain)).any():
+            continue
+        tolerance = 1e-3 * np.ptp(plain[finite]) + 1e-4 * np.abs(plain[finite]).max() + 1e-6
+        for fast in blocks:
+            for place in np.argwhere(finite & ~(np.abs(fast - plain) <= tolerance))[:1]:
+                is_folded = kernels.for_ranking(scorer.compare).heads is not None
+                cause = (
+                    "the form given to bilinear is not affine in each side; use Comparison(form) instead"
+                    if is_folded
+                    else "the comparison's bulk differs from its apply; mend it or leave it out"
+                )
+                scores = f"{fast[*place]:.4g} where the plain score is {plain[*place]:.4g}"
+                raise ContractError(f"the scorer's fast form gives {scores}: {cause}")
+
+
+def _both_ways(scorer: Scorer) -> Callable[..., list[Array]]:
+    """From parameters, [heads, tails] scores: by the definition, and by a block of each side's queries."""
+    kernel = kernels.for_ranking(scorer.compare)
+
+    def by_block(side: Side, anchors: Row, candidates: Row, r: Row) -> Array:
+        anchor_map, answer_map = queries.maps_of(scorer, side)
+        asked = jax.vmap(lambda e: queries.encode_query(scorer, kernel, side, anchor_map(e, r), r))(anchors)
+        block = jax.vmap(
+            lambda e: queries.encode_candidate(scorer, kernel, side, answer_map(e, r), r),
+            out_axes=kernel.candidate_axis,
+        )(candidates)
+        return queries.score_block(kernel, side, asked, block, r)
+
+    def scores(params: Any) -> list[Array]:
+        rows = jax.vmap(functools.partial(scorer.project, "entity"))(params["entity"])
+        heads, tails = (jax.tree.map(lambda x, i=first: x[i::2], rows) for first in (0, 1))
+        r = scorer.project("relation", jax.tree.map(lambda x: x[0], params["relation"]))
+        r |= scorer.project("shared", params.get("shared", {}))
+        plain = jax.vmap(jax.vmap(scorer.score, (None, None, 0)), (0, None, None))(heads, r, tails)
+        return [plain, by_block(Side.TAIL, heads, tails, r), by_block(Side.HEAD, tails, heads, r).T]
+
+    return jax.jit(compiling.highest_precision(scores))
 
 
 def in_one_line(error: Exception) -> str:
@@ -84,16 +147,15 @@ def _check_parts(scorer: Scorer, entity: Row, relation: Row) -> None:
         with _blaming(title, read):
             return function(_Noting(entity, read), _Noting(relation, read)), read
 
-    mapped, of_map = run("the head's map", scorer.head.apply)
-    tail, of_tail = run("the tail's map", scorer.tail.apply)
+    mapped, of_map = run("the head's map", scorer.head)
+    tail, of_tail = run("the tail's map", scorer.tail)
     for each in mapped, tail:
         _require(isinstance(each, jax.Array | tuple), "a map must give an array, or a tuple of arrays")
-    head, of_head = run("the move", lambda _, r: scorer.move.apply(mapped, r), of_map)
+    head, of_head = run("the move", lambda _, r: scorer.move(mapped, r), of_map)
     compare = scorer.compare
     numbers: dict[str, Any] = {
         "the comparison": lambda _, r: compare.apply(head, tail, r),
-        "the comparison's bulk": lambda _, r: compare.of_query(True, True)(head, tail, r),
-        "the comparison's bulk_heads": lambda _, r: compare.of_query(False, True)(tail, head, r),
+        "the comparison's bulk": lambda _, r: (compare.bulk or compare.apply)(head, tail, r),
     }
     if penalty := scorer.penalty:
         numbers["the penalty"] = lambda _, r: jnp.asarray(penalty(mapped, r, tail))
@@ -102,6 +164,14 @@ def _check_parts(scorer: Scorer, entity: Row, relation: Row) -> None:
         message = f"{title} must give one number, from the parameters {_listed(read)}"
         _require(isinstance(value, jax.Array), message)
         chex.assert_shape(value, (), custom_message=message)
+    for title, part, given in (
+        ("the head's map", scorer.head, entity),
+        ("the tail's map", scorer.tail, entity),
+        ("the move", scorer.move, mapped),
+    ):
+        with _blaming(f"{title}, given a key,", {}):
+            in_training = part(given, relation, jax.random.key(0))
+        chex.assert_trees_all_equal_shapes(in_training, part(given, relation), custom_message=title)
     with _blaming("the score's gradient", {}):
         jax.grad(scorer.score, (0, 1, 2))(entity, relation, entity)
 

@@ -4,21 +4,12 @@ import functools
 import math
 import operator
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from stranse_jax.scorers import params
 from stranse_jax.scorers.base import Comparison, Mapped, Param, Row
-from stranse_jax.scorers.comparisons import unrolled_sum
-
-LEAST_VARIANCE, MOST_VARIANCE = 0.05, 5.0
-
-
-def variance(dim: int) -> Param:
-    """Clipped, and free of the penalties on size."""
-    clip = functools.partial(jnp.clip, min=LEAST_VARIANCE, max=MOST_VARIANCE)
-    return Param((dim,), params.filled(0.5), clip, squares=jnp.zeros_like)
+from stranse_jax.scorers.kernels import Kernel, computed_once, unrolled_sum
 
 
 def divergence(dim: int) -> Comparison:
@@ -32,12 +23,11 @@ def divergence(dim: int) -> Comparison:
         own = relation["variance"]
         scaled = (a[0] - relation["mean"]) / jnp.sqrt(own), b[0] / jnp.sqrt(own)
         apart = jnp.sum(a[1] / own + jnp.log(own) - 1), jnp.sum(b[1] / own)
-        # XLA would work out again for each pair what depends on one entity only.
-        scaled, apart = jax.lax.optimization_barrier((scaled, apart))
+        scaled, apart = computed_once((scaled, apart))
         squares = unrolled_sum(lambda x, y: (x - y) * (x - y), *scaled)
         return (_sum_of_logs(a[1], b[1]) - squares - apart[0] - apart[1]) / 2
 
-    return Comparison(apply, bulk, by_coordinate=True, relation=_relation(dim))
+    return Comparison(apply, Kernel(bulk, by_coordinate=True), _relation(dim))
 
 
 def likelihood(dim: int) -> Comparison:
@@ -52,11 +42,11 @@ def likelihood(dim: int) -> Comparison:
         squares = unrolled_sum(lambda x, y, v, w: (x - y) * (x - y) / (v + w), mean, b[0], spread, b[1])
         return -(squares + _sum_of_logs(spread, b[1]) + dim * math.log(2 * math.pi)) / 2
 
-    return Comparison(apply, bulk, by_coordinate=True, relation=_relation(dim))
+    return Comparison(apply, Kernel(bulk, by_coordinate=True), _relation(dim))
 
 
 def _relation(dim: int) -> dict[str, Param]:
-    return {"mean": params.vector(dim), "variance": variance(dim)}
+    return {"mean": params.vector(dim), "variance": params.variance(dim)}
 
 
 def _sum_of_logs(a: Array, b: Array) -> Array:

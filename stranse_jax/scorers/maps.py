@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.scorers import params
+from stranse_jax.scorers import kernels, params
 from stranse_jax.scorers.base import Map, Move, Param, Row
 
 
@@ -58,11 +58,7 @@ def rank_one(dim: int, out: int) -> Map:
 
 def translation(dim: int) -> Move:
     """`x + r`, with a vector `r` per relation."""
-    return Move(
-        lambda x, relation: x + relation["translation"],
-        {"translation": params.vector(dim)},
-        back=lambda x, relation: x - relation["translation"],
-    )
+    return Move(kernels.translate, {"translation": params.vector(dim)})
 
 
 def rotation(dim: int) -> Move:
@@ -70,7 +66,7 @@ def rotation(dim: int) -> Move:
 
     def apply(x: Array, relation: Row) -> Array:
         turn = jnp.concatenate([jnp.cos(relation["angles"]), jnp.sin(relation["angles"])])
-        return complex_product(x, jax.lax.optimization_barrier(turn))  # Else each triple takes them anew.
+        return complex_product(x, kernels.computed_once(turn))
 
     def anywhere(key: Array, shape: tuple[int, ...]) -> Array:
         return jax.random.uniform(key, shape, minval=-jnp.pi, maxval=jnp.pi)

@@ -1,15 +1,24 @@
-"""The named models. A model is a function from `dim`, perhaps `norm`, and options of its own to a scorer."""
+"""The named models. To add one, write its function here and give it a line in `MODELS`.
+
+A model is a function from `dim`, perhaps `norm`, and options of its own to a `Scorer`.
+"""
 
 import dataclasses
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from stranse_jax.scorers import clusters as clustering
-from stranse_jax.scorers import gaussians, params
-from stranse_jax.scorers.base import Mapped, Param, Row, Scorer
+from stranse_jax.scorers import clusters as cluster_parts
+from stranse_jax.scorers import constraints, gaussians, params
+from stranse_jax.scorers.base import Mapped, Move, Param, Params, Row, Scorer
+from stranse_jax.scorers.clustering import with_clusters
 from stranse_jax.scorers.comparisons import bilinear, distance, moduli
+from stranse_jax.scorers.layers import convolve, dropout, layer_norm, split_key
 from stranse_jax.scorers.maps import (
     complex_product,
     hyperplane,
@@ -50,7 +59,7 @@ def transr(dim: int, norm: int = 1, relation_dim: int = 0) -> Scorer:
 
 def ctransr(dim: int, norm: int = 1, clusters: int = 4, alpha: float = 0.001) -> Scorer:
     """`−‖Wh + r_c − Wt‖` for the pair's cluster, with a penalty `α‖r_c − r‖` (Lin et al., AAAI 2015)."""
-    return clustering.clustered(transr(dim, norm), dim, clusters, alpha)
+    return cluster_parts.clustered(transr(dim, norm), dim, clusters, alpha)
 
 
 def transd(dim: int, norm: int = 1, relation_dim: int = 0) -> Scorer:
@@ -74,7 +83,7 @@ def stranse(dim: int, norm: int = 1) -> Scorer:
 
 def kg2e(dim: int, expected_likelihood: bool = False) -> Scorer:
     """Gaussians, compared by their divergence or their expected likelihood (He et al., CIKM 2015)."""
-    both = rows(entity=params.vector(dim), entity_variance=gaussians.variance(dim))
+    both = rows(entity=params.vector(dim), entity_variance=params.variance(dim))
     return Scorer(both, both, (gaussians.likelihood if expected_likelihood else gaussians.divergence)(dim))
 
 
@@ -135,7 +144,7 @@ def two_way(dim: int) -> Scorer:
 def three_way(dim: int) -> Scorer:
     """TATEC's second part: `h′ᵀRt′` over vectors of its own, with `‖R‖ ≤ 5` in the Frobenius norm."""
     both = rows(entity_three_way=params.vector(dim))
-    matrix = {"matrix": Param((dim, dim), params.eye, lambda row: 5 * params.unit_ball(row / 5))}
+    matrix = {"matrix": Param((dim, dim), params.eye, constraints.frobenius_ball)}
     return Scorer(both, both, bilinear(lambda h, t, r: jnp.sum((h @ r["matrix"]) * t), matrix))
 
 
@@ -150,28 +159,107 @@ def tatec(dim: int, three_way_dim: int = 0) -> Scorer:
     return Scorer(both, both, bilinear(form, {**two.compare.relation, **three.compare.relation}))
 
 
+def tucker(dim: int, relation_dim: int = 0, dropout_share: float = 0.3) -> Scorer:
+    """`W ×₁ h ×₂ w ×₃ t`, with one core tensor `W` for all relations (Balažević et al., EMNLP 2019).
+
+    The head is normalised before and after the product, and both results have dropout in training.
+    """
+
+    def move(head: Array, r: Row, key: Array | None) -> Array:
+        first, second = split_key(key, 2)
+        matrix = jnp.tensordot(r["weights"], r["core"], 1)
+        hidden = dropout(layer_norm(head), dropout_share, first) @ matrix
+        return dropout(layer_norm(hidden) * r["gain"], dropout_share, second)
+
+    size = relation_dim or -(-dim // 2)
+    declared = {
+        "weights": params.free(size),
+        "core": params.free(size, dim, dim, shared=True),
+        "gain": Param((dim,), params.filled(1.0), shared=True),
+    }
+    return Scorer(identity(dim), identity(dim), bilinear(lambda q, t, r: q @ t), Move(move, declared, True))
+
+
+def conve(dim: int, channels: int = 32, dropout_share: float = 0.2) -> Scorer:
+    """`relu(W vec(relu([h; w] ∗ ω)))·t + bₜ`: 3 × 3 filters ω over h and w, as two stacked images.
+
+    It is from Dettmers et al., AAAI 2018. The images, the feature maps and the hidden vector are normalised,
+    and have dropout in training.
+    """
+    width = next(size for size in range(math.isqrt(dim), dim + 1) if dim % size == 0)
+
+    def move(head: Array, r: Row, key: Array | None) -> Array:
+        first, second, third = split_key(key, 3)
+        image = jnp.concatenate([layer_norm(head), layer_norm(r["image"])]).reshape(-1, width)
+        features = jax.nn.relu(layer_norm(convolve(dropout(image, dropout_share, first), r["filters"])))
+        features *= dropout(jnp.ones((1, 1, channels)), dropout_share, second)
+        hidden = dropout(jnp.inner(features.ravel(), r["projection"]), dropout_share, third)
+        return jax.nn.relu(layer_norm(hidden) * r["gain"])
+
+    declared = {
+        "image": params.free(dim),
+        "filters": params.free(3, 3, channels, shared=True),
+        "projection": params.free(dim, 2 * dim * channels, shared=True),
+        "gain": Param((dim,), params.filled(1.0), shared=True),
+    }
+    tail = rows(entity=params.vector(dim), entity_bias=params.zeros())
+    return Scorer(identity(dim), tail, bilinear(lambda q, t, r: q @ t[0] + t[1]), Move(move, declared, True))
+
+
 def constant() -> Scorer:
     """Zero for every triple, for a model that is graph evidence alone."""
     both = rows(entity=params.zeros(1, frozen=True))
     return Scorer(both, both, bilinear(lambda h, t, r: jnp.sum(h * t)))
 
 
-MODELS: dict[str, Callable[..., Scorer]] = {
-    "unstructured": unstructured,
-    "se": se,
-    "transe": transe,
-    "transh": transh,
-    "transr": transr,
-    "ctransr": ctransr,
-    "transd": transd,
-    "kg2e": kg2e,
-    "tatec": tatec,
-    "ntn": ntn,
-    "distmult": distmult,
-    "stranse": stranse,
-    "rtranse": transe,  # These two differ from TransE by a loss term, and the second by path evidence too.
-    "ptranse": transe,
-    "node_link_feat": constant,
-    "complex": complex_,
-    "rotate": rotate,
+@dataclasses.dataclass(frozen=True)
+class NamedModel:
+    """All that a run knows about a model.
+
+    Attributes:
+        build: Makes its scorer.
+        settings: What it takes for settings that a config leaves open, where the usual rule does not suit it.
+        softness: An open `scale` is this many times `ln(entities)`. Matrices can stretch what matters to a
+            relation, so models that map by them do better with less.
+        rates: AdaGrad's rates for its vectors and its matrices, where it has no constraints.
+        is_l1: Its score adds up absolute differences, whatever `norm` is.
+        parts: The models that some of its parameters are first trained as, one after another. Each goes with
+            the entity parameter whose length is its `dim`.
+        handover: Works out parameters from those that a stage starts with, the training triples, and whether
+            the model is reciprocal. It needs trained vectors, so such a model has a TransE stage first.
+    """
+
+    build: Callable[..., Scorer]
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    softness: float = 1.9
+    rates: tuple[float, float] | None = None
+    is_l1: bool = False
+    parts: tuple[tuple[Callable[..., Scorer], str], ...] = ()
+    handover: Callable[[Params, np.ndarray, bool], Params] | None = None
+
+
+_FACTORISATION = {"constrained": False, "reciprocal": True, "n3": 0.05}
+_NETWORK = {"constrained": False, "reciprocal": True}
+_PTRANSE = {"terms.path_margin": 0.5, "terms.relation_prediction": 0.25}
+
+MODELS: dict[str, NamedModel] = {
+    "unstructured": NamedModel(unstructured),
+    "se": NamedModel(se, softness=1.15),
+    "transe": NamedModel(transe),
+    "transh": NamedModel(transh),
+    "transr": NamedModel(transr, softness=1.15),
+    "ctransr": NamedModel(ctransr, softness=1.15, parts=((transr, "entity"),), handover=with_clusters),
+    "transd": NamedModel(transd),
+    "kg2e": NamedModel(kg2e),
+    "tatec": NamedModel(tatec, parts=((two_way, "entity"), (three_way, "entity_three_way"))),
+    "ntn": NamedModel(ntn),
+    "distmult": NamedModel(distmult, _FACTORISATION, rates=(0.2, 0.2)),
+    "stranse": NamedModel(stranse, softness=1.15),
+    "rtranse": NamedModel(transe, {"terms.path_distance": 0.1, "terms.distance": 0.1}),
+    "ptranse": NamedModel(transe, _PTRANSE | {"evidence.paths": True, "evidence.composed": True}),
+    "node_link_feat": NamedModel(constant, {"evidence.links": True, "evidence.nodes": True}),
+    "complex": NamedModel(complex_, _FACTORISATION, rates=(0.2, 0.2)),
+    "rotate": NamedModel(rotate, is_l1=True),
+    "tucker": NamedModel(tucker, _NETWORK, rates=(0.1, 0.03)),
+    "conve": NamedModel(conve, _NETWORK, rates=(0.1, 0.03)),
 }

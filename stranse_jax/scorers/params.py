@@ -1,6 +1,5 @@
 """The usual kinds of parameter, with their starting values and constraints."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,16 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.scorers.base import Param, Row, Scorer
-
-
-def unit_ball(vector: Array) -> Array:
-    """Rescales a vector to L2 norm 1 if it is longer.
-
-    >>> unit_ball(jnp.array([0.0, 4.0])).tolist(), unit_ball(jnp.array([0.0, 0.5])).tolist()
-    ([0.0, 1.0], [0.0, 0.5])
-    """
-    return vector / jnp.sqrt(jnp.maximum(jnp.sum(vector**2), 1.0))
+from stranse_jax.scorers.base import Param, Row
+from stranse_jax.scorers.constraints import unit_ball, unit_length, variance_range
 
 
 def small(key: Array, shape: tuple[int, ...]) -> Array:
@@ -27,6 +18,7 @@ def small(key: Array, shape: tuple[int, ...]) -> Array:
 
 
 def filled(value: float) -> Callable[[Array, tuple[int, ...]], Array]:
+    """Starts every entry at `value`."""
     return lambda key, shape: jnp.full(shape, value)
 
 
@@ -40,9 +32,9 @@ def vector(dim: int) -> Param:
     return Param((dim,), small, unit_ball)
 
 
-def free(*shape: int) -> Param:
+def free(*shape: int, shared: bool = False) -> Param:
     """An array without constraints, of normal entries whose rows have a length of about 1."""
-    return Param(shape, lambda key, shape: jax.random.normal(key, shape) / shape[-1] ** 0.5)
+    return Param(shape, lambda key, shape: jax.random.normal(key, shape) / shape[-1] ** 0.5, shared=shared)
 
 
 def zeros(*shape: int, shared: bool = False, frozen: bool = False) -> Param:
@@ -52,7 +44,12 @@ def zeros(*shape: int, shared: bool = False, frozen: bool = False) -> Param:
 
 def unit_vector(dim: int) -> Param:
     """A vector of length 1."""
-    return Param((dim,), small, lambda vector: vector / jnp.maximum(jnp.linalg.norm(vector), 1e-12))
+    return Param((dim,), small, unit_length)
+
+
+def variance(dim: int) -> Param:
+    """Variances that start at a half and stay within their range. No penalty on size falls on them."""
+    return Param((dim,), filled(0.5), variance_range, squares=jnp.zeros_like)
 
 
 def complex_vector(dim: int, project: Callable[[Array], Array] = unit_ball) -> Param:
@@ -66,18 +63,21 @@ def matrix(dim: int, rows: int | None = None) -> Param:
 
 
 def of_module(
-    module: Any, *shapes: tuple[int, ...], shared: bool = True
+    module: Any, *shapes: tuple[int, ...], shared: bool = True, **arguments: Any
 ) -> tuple[dict[str, Param], Callable[..., Any]]:
     """A Flax linen module's parameters, to declare among a relation's, and `apply(relation, *inputs)`.
 
     Args:
         shapes: Those of the inputs that the module will get for one triple.
         shared: One module serves all relations. Otherwise each has its own.
+        arguments: Keywords that the module is called with. `apply` takes others that override them, and
+            `key=`, which becomes the module's "dropout" stream.
     """
     from flax import traverse_util
 
     def fresh(key: Array) -> dict[str, Array]:
-        return traverse_util.flatten_dict(module.init(key, *map(jnp.zeros, shapes))["params"], sep=".")
+        variables = module.init(key, *map(jnp.zeros, shapes), **arguments)
+        return traverse_util.flatten_dict(variables["params"], sep=".")
 
     def init(name: str, key: Array, shape: tuple[int, ...]) -> Array:
         return fresh(key)[name]
@@ -87,26 +87,13 @@ def of_module(
         jax.eval_shape(lambda: fresh(jax.random.key(0))),
     )
 
-    def apply(relation: Row, *inputs: Array) -> Any:
+    def apply(relation: Row, *inputs: Array, key: Array | None = None, **more: Any) -> Any:
         own = traverse_util.unflatten_dict({name: relation[prefix + name] for name in blank}, sep=".")
-        return module.apply({"params": own}, *inputs)
+        streams = None if key is None else {"dropout": key}
+        return module.apply({"params": own}, *inputs, rngs=streams, **(arguments | more))
 
     declared = {
         prefix + name: Param(x.shape, functools.partial(init, name), shared=shared)
         for name, x in blank.items()
     }
     return declared, apply
-
-
-def unconstrained(scorer: Scorer) -> Scorer:
-    """The scorer without unit balls, for vectors and for mapped entities. Other constraints stay."""
-    entity, *others = (
-        {
-            name: dataclasses.replace(param, project=lambda row: row)
-            for name, param in declared.items()
-            if param.project is unit_ball
-        }
-        for declared in scorer.params.values()
-    )
-    relation = {name: param for declared in others for name, param in declared.items()}
-    return dataclasses.replace(scorer.declaring(entity, relation), bounded=None)

@@ -10,11 +10,11 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from stranse_jax import files, run_files
-from stranse_jax.config.recipes import as_json, flatten
+from stranse_jax.config.recipes import as_json, flatten, saved_config
 from stranse_jax.errors import UserError
 from stranse_jax.overwriting import Output
 from stranse_jax.run import folder as run_folder
-from stranse_jax.run.same_run import ADVICE, SavedRun, saved_config
+from stranse_jax.run.same_run import ADVICE, SavedRun
 from stranse_jax.run_files import BEST_CONFIG, CONFIG, METRICS, SWEEP, SWEEP_RECORD, TRIALS, read_json
 from stranse_jax.sweeps import best_config, table
 from stranse_jax.sweeps.trial import Trial

@@ -16,7 +16,7 @@ from ml_collections import ConfigDict
 
 from stranse_jax import run_files
 from stranse_jax.config import checks, choices
-from stranse_jax.config.recipes import Recipe, as_json, flatten, get_config
+from stranse_jax.config.recipes import Recipe, as_json, flatten, functions, get_config, saved_config
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import Graph
 from stranse_jax.model import storage
@@ -25,7 +25,7 @@ from stranse_jax.progress import log
 from stranse_jax.run import run
 from stranse_jax.run.data import load_for_run, separate_reading
 from stranse_jax.run.folder import locked
-from stranse_jax.run.same_run import Request, saved_config
+from stranse_jax.run.same_run import Request
 from stranse_jax.sweeps import best_config, folder, sweep_space, table
 from stranse_jax.sweeps.study import Study
 from stranse_jax.sweeps.sweep_space import Given, Point, Space
@@ -218,7 +218,7 @@ class _Session:
             raise UserError(f"no trial left a model; the first said: {self.study.trials[0].note}")
         if winner.state == CUT:
             log.warning("the winner is a trial that the budget cut short; a larger --budget goes on")
-        config = get_config(saved_config(winner.config), {"scorer": self.config.scorer})
+        config = get_config(saved_config(winner.config), functions(self.config))
         folder.write(path / run_files.BEST_CONFIG, best_config.text(winner.config, scorer_source))
         if folder.holds(path, winner.config):
             model, metrics = load(path, config.scorer), run_files.read_json(path / run_files.METRICS)

@@ -9,7 +9,8 @@ import jax
 from ml_collections import ConfigDict
 
 from stranse_jax.config import checks, choices, stages
-from stranse_jax.config.recipes import OPTIONS, flatten, get_config, kinds
+from stranse_jax.config.recipes import FREE, flatten, get_config
+from stranse_jax.config.settings import SETTINGS
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import Graph
 
@@ -31,7 +32,7 @@ PAPER: Space = {
     "margin": [1.0, 3.0, 5.0],
     "rate": [0.0001, 0.0005, 0.001, 0.005, 0.01],
 }
-_DECIDE_THE_SPLIT = ("seed", "train_on_all", "start_from")
+_NEVER_SWEPT = ("seed", "split_seed", "valid_share", "test_share", "train_on_all", "start_from")
 _WHEN_OFF = {"l2": [0.0, 0.001, 0.01, 0.05], "dropout": [0.0, 0.1, 0.2, 0.3]}
 _REACH = 3
 
@@ -58,9 +59,13 @@ def read(given: Given, config: ConfigDict, fixed: Collection[str], is_grid: bool
         for name, values in flatten(part).items():
             if name in fixed:
                 raise UserError(f"config.{name} is both set and swept; leave one out")
-            if name in _DECIDE_THE_SPLIT:
-                advice = "; --seeds repeats each trial" if name == "seed" else ""
-                raise UserError(f"config.{name} cannot be swept, since it decides what is held out{advice}")
+            if name in _NEVER_SWEPT:
+                why = (
+                    "; --seeds repeats each trial"
+                    if name == "seed"
+                    else ", since it decides what is held out"
+                )
+                raise UserError(f"config.{name} cannot be swept{why}")
             if name == "scorer" or (name == "model" and config.scorer):
                 raise UserError(f"config.{name} cannot be swept with a scorer that is a function")
             space[name] = _checked(name, _values(name, values, is_grid), config, is_grid)
@@ -68,26 +73,18 @@ def read(given: Given, config: ConfigDict, fixed: Collection[str], is_grid: bool
 
 
 def around(config: ConfigDict, graph: Graph, fixed: Collection[str]) -> Space:
-    """The settings that act in a settled config and leave its shapes alone, each near its value there."""
-    flat = flatten(config)
-    weights = [name for name in flat if name.startswith("terms.") and isinstance(flat[name], float)]
-    acts = {
-        **dict.fromkeys(["rate", "matrix_rate", "margin", "l2", "n3", "pull", "dropout", *weights], True),
-        "scale": config.loss != "margin",  # There, it only rescales the margin and the rate.
-        "temperature": config.loss == "adversarial",
-        "evidence.rate": config.evidence.own or config.evidence.links or config.evidence.nodes,
-        "warm_start.rate": config.warm_start.epochs,
-    }
-    space: Space = {
-        name: Range(flat[name] / _REACH, flat[name] * _REACH) for name in acts if acts[name] and flat[name]
-    }
+    """The settings that act in a resolved config and leave its shapes alone, each near its value there."""
+    flat, scorer = flatten(config), stages.last_scorer(config, graph)
+    acting = [name for name, setting in SETTINGS.items() if setting.swept(flat) and flat[name]]
+    acting += [f"extra.{name}" for name, value in config.extra.items() if value > 0]
+    space: Space = {name: Range(flat[name] / _REACH, flat[name] * _REACH) for name in acting}
     if config.dropout:
         space["dropout"] = Range(config.dropout / _REACH, min(2 * config.dropout, (1 + config.dropout) / 2))
-    if not checks.is_sparse(config):  # A penalty would cost a sparse loss its speed.
+    if not checks.is_sparse(config, scorer):  # A penalty would cost a sparse loss its speed.
         space |= {name: values for name, values in _WHEN_OFF.items() if not flat[name]}
     if config.shared.uniform or config.shared.frequent or config.shared.tile:
         space["shared.mask"] = [False, True]
-    declared = stages.last_scorer(config, graph).params.values()
+    declared = scorer.params.values()
     if not any(len(param.shape) > 1 for kind in declared for param in kind.values()):
         space.pop("matrix_rate", None)
         space.pop("pull", None)
@@ -152,7 +149,7 @@ def _values(name: str, values: Any, is_grid: bool) -> Range | list[Any]:
 
 
 def _literal(name: str, text: str) -> Any:
-    if kinds().get(name) is not str:
+    if name not in SETTINGS or SETTINGS[name].kind is not str:
         for parse in lambda text: json.loads(text.lower()), float:
             try:
                 return parse(text)
@@ -176,6 +173,6 @@ def _checked(name: str, values: Range | list[Any], config: ConfigDict, is_grid: 
         raise UserError(f"a grid needs values for config.{name}, as in A,B,C; a range goes with --search")
     if not {int, float}.issuperset(map(type, typed)) or not typed[0] < typed[1]:
         raise UserError(f"the range of config.{name} must go from a number up to a larger one")
-    if name.startswith(OPTIONS) and float in map(type, typed):
+    if name.startswith(FREE) and float in map(type, typed):
         return Range(*map(float, typed))
     return Range(*typed)

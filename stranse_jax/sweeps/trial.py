@@ -14,12 +14,11 @@ from ml_collections import ConfigDict
 
 from stranse_jax import files, run_files
 from stranse_jax.config import stages
-from stranse_jax.config.recipes import as_json, get_config
+from stranse_jax.config.recipes import as_json, get_config, saved_config
 from stranse_jax.errors import Diverged
 from stranse_jax.model.model import Model
 from stranse_jax.parallel import devices
 from stranse_jax.run import checkpoints, folder, run
-from stranse_jax.run.same_run import saved_config
 from stranse_jax.run.trainer import Record
 from stranse_jax.run.validation import Validation
 from stranse_jax.run.without_test import WithoutTest

@@ -1,1 +1,1 @@
-"""Batches, negatives, losses, row-sparse optimisers, the pmap update and the loop."""
+"""Constrained SGD. Start with `step.py`, which is the whole update, and `objective.py`, which is its loss."""

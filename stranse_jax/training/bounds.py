@@ -1,4 +1,4 @@
-"""The exact finish for a bounded scorer. Training keeps mapped norms near 1; this makes them 1 at most."""
+"""Finding each entity's largest mapped norm, by which `constraints.shrink_to_mapped_norm` divides it."""
 
 import functools
 
@@ -9,10 +9,12 @@ from jax import Array
 
 from stranse_jax import tiling
 from stranse_jax.graph.answers import Side
+from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION, sort_distinct
 from stranse_jax.parallel import compiling, tables
 from stranse_jax.parallel.placement import Placement, empty, padded
 from stranse_jax.scorers.base import Map, Params, Scorer
+from stranse_jax.scorers.constraints import shrink_to_mapped_norm
 
 _TILE = 64
 _TRIPLES_AT_ONCE = 1 << 22
@@ -28,9 +30,10 @@ class Bounds:
     """
 
     def __init__(
-        self, scorer: Scorer, train: np.ndarray, entities: int, placement: Placement | None = None
+        self, scorer: Scorer, graph: Graph, reciprocal: bool = False, placement: Placement | None = None
     ) -> None:
-        self._scorer, self._train, self._entities = scorer, train, entities
+        self._scorer, self._train, self._entities = scorer, graph.train, len(graph.entities)
+        self._inverse_offset = len(graph.relations) * reciprocal
         self._placement = placement if placement and placement.sharded else None
 
     def largest_norm(self, params: Params) -> float | None:
@@ -47,7 +50,7 @@ class Bounds:
             return None, jax.tree.map(_copy, params)
         norms = self._norms(params)
         params = jax.tree.map(_copy, params)
-        params["entity"][self._scorer.bounded] /= np.maximum(norms, 1)[:, None]
+        shrink_to_mapped_norm(params["entity"][self._scorer.bounded], norms)
         return float(norms.max()), params
 
     @functools.cached_property
@@ -67,7 +70,7 @@ class Bounds:
             norms = jax.device_put(np.zeros(len(ids), np.float32), device, may_alias=False)
             for side in Side:
                 for run in zip(*pairs[side], strict=True):
-                    norms = _raised(self._scorer, side, own, run, norms)
+                    norms = _raised(self._scorer, side, self._inverse_offset, own, run, norms)
             found.append(norms)
         shards = jax.device_get(found)
         return self._placement.join(shards, self._entities) if self._placement else shards[0]
@@ -101,22 +104,29 @@ def _tiled_pairs(train: np.ndarray, side: Side, ids: range) -> Pairs:
     return np.concatenate(relations).reshape(runs, -1), np.concatenate(tiles).reshape(runs, -1, _TILE)
 
 
-@functools.partial(compiling.jit, static_argnums=(0, 1), donate_argnums=4)
+@functools.partial(compiling.jit, static_argnums=(0, 1, 2), donate_argnums=5)
 @compiling.highest_precision
-def _raised(scorer: Scorer, side: Side, params: Params, tiles: tuple[Array, Array], largest: Array) -> Array:
+def _raised(
+    scorer: Scorer,
+    side: Side,
+    inverse_offset: int,
+    params: Params,
+    tiles: tuple[Array, Array],
+    largest: Array,
+) -> Array:
     """[entities]: `largest`, raised to the mapped norms of these tiles."""
     maps = [scorer.head, scorer.tail]
 
     def norms(tile: tuple[Array, Array]) -> Array:
         entities = tables.take(params["entity"], tile[1])
 
-        def under(side_map: Map, kind: str) -> Array:
-            relation = tables.take_relation({**params, "relation": params[kind]}, tile[0])
-            mapped = jax.vmap(side_map.apply, (0, None))(entities, relation)
+        def under(side_map: Map, offset: int) -> Array:
+            relation = tables.take_relation(params, tile[0] + offset)
+            mapped = jax.vmap(side_map, (0, None))(entities, relation)
             return jnp.linalg.norm(jax.tree.leaves(mapped)[0], axis=-1)
 
-        found = under(maps[side], "relation")
+        found = under(maps[side], 0)
         # Under an inverse relation, the tails are heads.
-        return jnp.maximum(found, under(maps[1 - side], "inverse")) if "inverse" in params else found
+        return jnp.maximum(found, under(maps[1 - side], inverse_offset)) if inverse_offset else found
 
     return largest.at[tiles[1]].max(jax.lax.map(norms, tiles), mode="drop")

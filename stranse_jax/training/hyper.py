@@ -2,11 +2,16 @@
 
 from typing import Any, NamedTuple
 
+from stranse_jax.scorers.base import Group
+
 
 class Hyper(NamedTuple):
     """A setting that is None is off, and leaves no trace in the compiled update.
 
     Attributes:
+        rate: The learning rate. The loss is summed, so it holds for each triple.
+        margin: γ in the loss.
+        bound_weight: The weight of the penalty that holds mapped entities in the unit ball.
         matrix_rate: The rate for parameters with two axes or more, if it is not `rate`.
         evidence_rate: The same for the weights of graph evidence.
         temperature: α of the self-adversarial loss.
@@ -16,6 +21,7 @@ class Hyper(NamedTuple):
         dropout: The share of the coordinates of an anchor, and of its query, that are zeroed.
         pull: [relations], the weight of `‖W − I‖²` in the loss of each of a relation's triples.
         terms: The weight of each added loss term, by name.
+        extra: Numbers by name, for a loss or a penalty of your own.
     """
 
     rate: Any = 0.0
@@ -31,6 +37,12 @@ class Hyper(NamedTuple):
     dropout: Any = None
     pull: Any = None
     terms: Any = None
+    extra: Any = None
+
+    def rate_of(self, group: Group) -> Any:
+        """The learning rate of a group of parameters."""
+        own = getattr(self, group.rate)
+        return self.rate if own is None else own
 
     def slowed(self, factor: float) -> "Hyper":
         """With all rates multiplied."""

@@ -9,9 +9,10 @@ from stranse_jax.training.batches import Corruption, Layout
 _TILE_SIZES = (8, 16, 32, 64, 128, 256, 512)
 _MOST_WITHOUT_MATRICES = 64
 _MOST_UNSCREENED = 256
-_MOST_SHARING = 128
-_SHARING_BATCH_SIZE = 256
-_LEAST_SHARING_STEPS = 64
+_MOST_POOLED = 128
+_POOLED_BATCH_SIZE = 256
+_LEAST_POOLED_STEPS = 64
+_LARGE_POOL_BATCH_SIZE = 1024
 _POOL_COST = 32
 _BATCH_SIZE = 512
 _SCREENED_BATCH_SIZE = 4096
@@ -41,22 +42,26 @@ def choose_layout(
     largest = largest if scorer.has_matrices else min(largest, _MOST_WITHOUT_MATRICES)
     # What a tile costs beyond its triples, counted in triples: its relation's rows, and calling its kernels.
     overhead = (scorer.width("relation") / scorer.width("entity") / 4 + 16) / max(corruption.negatives, 1)
-    if corruption.is_shared:
-        batch_size = int(np.clip(triples // _LEAST_SHARING_STEPS, 2 * _TILE_SIZES[0], _SHARING_BATCH_SIZE))
-        largest = min(batch_size // 2, _MOST_SHARING)
+    if corruption.is_pooled:
+        batch_size = int(np.clip(triples // _LEAST_POOLED_STEPS, 2 * _TILE_SIZES[0], _POOLED_BATCH_SIZE))
+        largest = min(batch_size // 2, _MOST_POOLED)
         overhead = _POOL_COST if scorer.has_matrices else _POOL_COST / 2
+        is_large = corruption.all_entities or corruption.uniform + corruption.frequent > _POOLED_BATCH_SIZE
+        if is_large and not scorer.has_matrices:
+            # Fetching and updating a large pool costs as much as scoring a few hundred triples against it.
+            batch_size = int(np.clip(triples // _LEAST_POOLED_STEPS, batch_size, _LARGE_POOL_BATCH_SIZE))
     tile_size = tiling.cheapest_size(counts, [size for size in _TILE_SIZES if size <= largest], overhead)
     tile_size = given.tile_size or max(tile_size, given.update_size)
     update_size = tile_size
     if screened:
         update_size = max(int(tile_size * _UPDATE_SHARE), _LEAST_UPDATE_SIZE) if scorer.has_matrices else 1
     update_size = given.update_size or min(update_size, tile_size)
-    if update_size == tile_size:
-        batch_size = min(batch_size, widest_update(counts))
+    if update_size == tile_size and not corruption.is_pooled:
+        batch_size = min(batch_size, max_triples_per_update(counts))
     return Layout(tile_size, given.tiles or max(batch_size // tile_size, 1), update_size)
 
 
-def widest_update(counts: np.ndarray) -> int:
+def max_triples_per_update(counts: np.ndarray) -> int:
     """How many triples one update may sum: more, if no relation is common enough to have many among them."""
     rare = counts.max() * _SCREENED_BATCH_SIZE <= _MOST_OF_ONE_RELATION * counts.sum()
     return _SCREENED_BATCH_SIZE if rare else _BATCH_SIZE
@@ -67,9 +72,9 @@ def cpu_devices(layout: Layout, scorer: Scorer, corruption: Corruption, values: 
 
     Two are, for batches that take much arithmetic and leave little to exchange.
     """
-    triples, is_screened = layout.tiles * layout.tile_size, layout.update_size < layout.tile_size
-    if corruption.is_shared:
-        is_heavy = triples >= _SHARING_BATCH_SIZE and not corruption.negatives
+    triples, is_screened = layout.tiles * layout.tile_size, layout.is_screened
+    if corruption.is_pooled:
+        is_heavy = triples >= _POOLED_BATCH_SIZE and not corruption.negatives
     else:
         is_heavy = is_screened and triples >= _SCREENED_BATCH_SIZE and scorer.has_matrices
     return 2 if is_heavy and layout.tiles > 1 and values <= _MOST_COPIED else 1

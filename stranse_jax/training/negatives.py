@@ -1,9 +1,43 @@
-"""Drawing false answers: uniformly from the entities that make no training triple."""
+"""Drawing negatives for each triple: uniformly from the entities that make no training triple."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from stranse_jax.errors import UserError
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.bloom import BloomIndex
+from stranse_jax.graph.graph import Graph
+
+Draw = Callable[[np.random.Generator, Side, np.ndarray, np.ndarray, int], np.ndarray]
+"""`draw(rng, side, relations, anchors, count)` gives [queries, count] entity ids: negatives for the queries
+with those [queries] relations and anchors. The number of entities stands for none. Several threads
+may call it at once."""
+
+
+def uniform_negatives(graph: Graph) -> Draw:
+    """The paper's sampler: uniform over the entities that make no training triple with the query."""
+    sides = [Negatives(graph.train, side, len(graph.entities)) for side in Side]
+    return lambda rng, side, relations, anchors, count: sides[side].draw(rng, relations, anchors, count)
+
+
+def checked(draw: Draw, entities: int) -> Draw:
+    """A user's sampler, whose mistakes are errors. JAX would clamp a wrong id without a word."""
+
+    def checked_draw(
+        rng: np.random.Generator, side: Side, relations: np.ndarray, anchors: np.ndarray, count: int
+    ) -> np.ndarray:
+        drawn = np.asarray(draw(rng, side, relations, anchors, count))
+        if drawn.shape != (len(anchors), count) or drawn.dtype.kind not in "iu":
+            wanted = f"integers of shape {(len(anchors), count)}"
+            raise UserError(f"config.sampler must draw {wanted}, not {drawn.dtype} of shape {drawn.shape}")
+        if drawn.size and not 0 <= drawn.min() <= drawn.max() <= entities:
+            raise UserError(
+                f"config.sampler drew an id outside 0 to {entities}, which stands for no negative"
+            )
+        return drawn
+
+    return checked_draw
 
 
 class Negatives:

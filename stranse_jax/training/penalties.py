@@ -1,29 +1,24 @@
-"""What one training triple adds to the loss whatever its negatives are."""
+"""Penalties on the size of parameters. The bound on mapped entities is among the constraints."""
 
-import jax
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
-from stranse_jax.evidence import weights
 from stranse_jax.scorers import params
-from stranse_jax.scorers.base import Mapped, Row, Scorer
-from stranse_jax.scorers.comparisons import root
+from stranse_jax.scorers.base import Row, Scorer
+from stranse_jax.scorers.kernels import root
 from stranse_jax.training.hyper import Hyper
 
-
-def bound(mapped: Mapped) -> Array:
-    """`[‖x‖² − 1]₊` for a mapped entity. The gradient moves the matrix as well as the entity: if entities
-    alone gave way, matrices would grow without limit."""
-    excess = jnp.sum(jax.tree.leaves(mapped)[0] ** 2) - 1
-    # Under an identity matrix a projected entity is right on the bound, where rounding must not decide.
-    return jnp.where(excess <= 1e-5, 0.0, excess)
+Penalty = Callable[[Row, Row, Row, Hyper], Array]
+"""What one training triple adds to the loss, from its head, relation and tail, and the settings."""
 
 
-def sizes(scorer: Scorer, hyper: Hyper, kind: str, row: Row) -> Array:
-    """The L2 and N3 penalties (Lacroix et al., 2018) on the vectors of an "entity" or a "relation"."""
+def l2_and_n3(scorer: Scorer, hyper: Hyper, kind: str, row: Row) -> Array:
+    """`l2 · Σ|x|² + n3 · Σ|x|³` over the vectors of an "entity" or a "relation" (Lacroix et al., 2018)."""
     total = jnp.zeros(())
     for name, param in scorer.params[kind].items():
-        if len(param.shape) == 1 and not param.frozen and not weights.is_used([name]):
+        if param.group.penalised and param.shape and not param.frozen:
             squares = param.squares(row[name])
             if hyper.l2 is not None:
                 total += hyper.l2 * jnp.sum(squares)

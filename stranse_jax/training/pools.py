@@ -33,19 +33,21 @@ class Pools:
         frequent = self._train[rows, rng.choice([HEAD, TAIL], rows.shape)]
         return np.hstack([np.sort(uniform), frequent]).astype(np.int32)
 
-    def log_weights(self, side: Side, relation: np.ndarray, pool: np.ndarray, real: np.ndarray) -> np.ndarray:
+    def log_weights(
+        self, side: Side, relation: np.ndarray, pool: np.ndarray, triples: np.ndarray
+    ) -> np.ndarray:
         """[tiles, pool]: minus the log of how often each entity is expected in its tile's pool.
 
         With these added to their scores, a softmax over the pool estimates that over all entities.
 
         Args:
-            real: [tiles], the triples in each.
+            triples: [tiles], how many each has.
         """
         expected = self._expected.take(pool)
         if self._shares:
             members, shares = self._shares[side]
             found, places = members.find(self._keys(relation[:, None], pool).ravel())
-            expected.ravel()[found] += shares[places] * real[found // pool.shape[1]]
+            expected.ravel()[found] += shares[places] * triples[found // pool.shape[1]]
         return -np.log(np.maximum(expected, np.finfo(np.float32).eps))
 
     def _answer_shares(self, side: Side) -> tuple[BloomIndex, np.ndarray]:

@@ -12,14 +12,15 @@ from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pair_keys, spread
 from stranse_jax.training.batches import Batch, Corruption, Layout
-from stranse_jax.training.negatives import Negatives
-from stranse_jax.training.pairs import Pairs
+from stranse_jax.training.link_features import PairLookup
+from stranse_jax.training.negatives import checked, uniform_negatives
 from stranse_jax.training.pools import Pools, once_each
 from stranse_jax.training.terms import Term
 
 _MOST_SPAN_VALUES = 1 << 23
 _SPAN_TRIPLES = 1 << 18
 """A run can stop only between spans. This many take a CPU core a second or two."""
+_SPAN_POOL = 256
 _LEAST_SPAN_STEPS = 16
 
 
@@ -75,14 +76,17 @@ class Sampler:
         self._entities, self._relations = len(graph.entities), len(graph.relations)
         self._head_rates = HEAD_RATES[corruption.sampling](graph)
         self._train = np.ascontiguousarray(graph.train)
-        self._negatives = [
-            Negatives(graph.train, side, self._entities) for side in Side if corruption.negatives
-        ]
+        if corruption.sampler:
+            self._draw_own = checked(corruption.sampler(graph), self._entities)
+        elif corruption.negatives:
+            self._draw = uniform_negatives(graph)
         loops = graph.train[graph.train[:, HEAD] == graph.train[:, TAIL]]
         self._loops = self._loop_keys(loops[:, RELATION], loops[:, HEAD])
-        self._pools = Pools(graph, corruption) if corruption.is_shared else None
-        mask = corruption.mask and corruption.is_shared
-        self._pairs = Pairs(graph, mask, links) if mask or links else None
+        self._pools = (
+            Pools(graph, corruption) if corruption.is_pooled and not corruption.all_entities else None
+        )
+        mask = corruption.mask and corruption.is_pooled
+        self._pairs = PairLookup(graph, mask, links) if mask or links else None
         self._terms = {term.name: term.prepare(graph) for term in terms}
         counts = np.bincount(graph.train[:, RELATION], minlength=self._relations)
         tiles, self._ends = -(-counts // layout.tile_size), np.cumsum(counts)
@@ -92,13 +96,14 @@ class Sampler:
         self._tile_starts = (self._ends - counts)[self._tile_relations] + places * layout.tile_size
         # Room for both sides to end in a batch that is part empty.
         steps = (len(self._tile_relations) + 2 * layout.tiles - 2) // layout.tiles
-        most = max(_SPAN_TRIPLES // (layout.tiles * layout.tile_size), _LEAST_SPAN_STEPS)
+        heavy = max(self._entities // _SPAN_POOL, 1) if corruption.all_entities else 1
+        most = max(_SPAN_TRIPLES // heavy // (layout.tiles * layout.tile_size), _LEAST_SPAN_STEPS)
         self.spans = -(-steps // max(min(most, _MOST_SPAN_VALUES // self._values_per_batch()), 1))
         self.steps = -(-steps // self.spans)
 
     @property
     def is_parallel(self) -> bool:
-        """Whether several threads may make spans. The room for link evidence depends on the spans before."""
+        """Whether several threads may make spans. Link features are padded by the spans before."""
         return self._pairs is None
 
     def epoch(self, seed: Sequence[int], done: int = 0) -> Iterator[Batch]:
@@ -126,6 +131,7 @@ class Sampler:
         """About how many numbers a batch takes on the host."""
         size, corruption = self._layout.tile_size, self._corruption
         pool = (self._pools.size if self._pools else 0) + size * corruption.tile
+        pool += self._entities * (corruption.all_entities and self._pairs is not None)
         own = size * (3 + corruption.negatives + 8 * len(self._terms))
         return self._layout.tiles * (own + pool + (size * pool // 4 if self._pairs else 0))
 
@@ -147,7 +153,9 @@ class Sampler:
         tile_sides = sides.repeat(width)
         relation = np.where(tiles < 0, self._relations, self._tile_relations[tiles]).astype(np.int32)
         anchor = np.empty(triples.shape, np.int32)
-        answers = np.empty((*triples.shape, 1 + corruption.negatives + corruption.own), np.int32)
+        answers = np.empty(
+            (*triples.shape, 1 + corruption.negatives + corruption.anchor_as_negative), np.int32
+        )
         for side in Side:
             own = np.flatnonzero(tile_sides == side)
             anchor[own], answers[own] = self._corrupt(rng, relation[own], triples[own], side)
@@ -171,11 +179,15 @@ class Sampler:
         # NumPy takes single numbers several times faster than rows.
         count, numbers, starts = self._corruption.negatives, self._train.ravel(), 3 * tiles
         anchors = numbers[side.anchor :].take(starts, mode="clip")
-        answers = np.empty((*tiles.shape, 1 + count + self._corruption.own), np.int32)
+        answers = np.empty((*tiles.shape, 1 + count + self._corruption.anchor_as_negative), np.int32)
         answers[..., 0] = numbers[side.answer :].take(starts, mode="clip")
-        if count:
-            answers[..., 1 : 1 + count] = self._negatives[side].draw(rng, relation[:, None], anchors, count)
-        if self._corruption.own:
+        if count and self._corruption.sampler:  # A user's function is spared the padding.
+            real = tiles >= 0
+            relations = np.broadcast_to(relation[:, None], tiles.shape)[real]
+            answers[real, 1 : 1 + count] = self._draw_own(rng, side, relations, anchors[real], count)
+        elif count:
+            answers[..., 1 : 1 + count] = self._draw(rng, side, relation[:, None], anchors, count)
+        if self._corruption.anchor_as_negative:
             is_true = np.isin(self._loop_keys(relation[:, None], anchors), self._loops)
             answers[..., -1] = np.where(is_true, self._entities, anchors)
         padding = np.flatnonzero(tiles < 0)
@@ -191,6 +203,8 @@ class Sampler:
         drawn: np.ndarray | None,
     ) -> dict[str, Any]:
         extras, pool = {}, np.empty((len(relation), 0), np.int32)
+        if self._corruption.all_entities and self._pairs:
+            pool = np.broadcast_to(np.arange(self._entities, dtype=np.int32), (len(relation), self._entities))
         if self._pools and drawn is not None:
             in_tile = answers[:, : None if self._corruption.tile else 0, 0]
             pool, real = (

@@ -1,10 +1,9 @@
-"""The state that the update carries. In it every parameter is a table, and inverses follow the relations."""
+"""What a step carries to the next: the parameters and the optimiser's state."""
 
 from typing import Any
 
 import flax.struct
 import jax
-import jax.numpy as jnp
 import optax
 
 from stranse_jax.parallel import tables
@@ -14,20 +13,29 @@ from stranse_jax.scorers.base import Params
 
 @flax.struct.dataclass
 class State:
-    """The tables, and the optimiser's state for each kind of them.
+    """A pytree of all that training changes.
 
     Attributes:
+        optimizer: The optimiser's state, by kind of parameter and then by the name of its `Group`.
         sharded: The number of entities if their tables are sharded, and else 0. Those tables, and their rows
             of the optimiser's state, are then [local devices, rows of a shard, ...].
+        scratch: Working space for merging repeated ids, by kind. Its values do not matter and are not saved.
     """
 
     params: Params
-    optimizer: dict[str, optax.OptState]
+    optimizer: dict[str, dict[str, optax.OptState]]
     sharded: int = flax.struct.field(pytree_node=False, default=0)
+    scratch: dict[str, jax.Array] | None = None
 
     def length(self, kind: str) -> int:
         """The rows of one kind of table, and so the id for padding."""
         return (kind == "entity" and self.sharded) or tables.length(self.params[kind])
+
+    def with_scratch(self) -> "State":
+        """The state as a step takes it."""
+        kinds = (kind for kind, groups in self.optimizer.items() if groups and kind != "shared")
+        scratch = {kind: tables.scratch(self.params[kind]) for kind in kinds}
+        return State(self.params, self.optimizer, self.sharded, scratch)
 
     def by_entity(self) -> "State":
         """Whether each array has a row for each entity."""
@@ -51,7 +59,10 @@ class State:
         return State(state.params, state.optimizer, self.length("entity") * placement.sharded)
 
     def whole_params(self, placement: Placement | None = None) -> Params:
-        """The tables on the host. All processes of a sharded state ask together, with its placement."""
+        """The parameters on the host, which last only until the state's next update.
+
+        All processes of a sharded state ask together, with its placement.
+        """
         if not self.sharded:
             return jax.device_get(self.params)
         assert placement
@@ -59,26 +70,3 @@ class State:
             name: placement.join(local_shards(x), self.sharded) for name, x in self.params["entity"].items()
         }
         return jax.device_get({**self.params, "entity": entity})
-
-
-def as_tables(params: Params) -> Params:
-    """A model's parameters as the update holds them."""
-    held = {kind: dict(arrays) for kind, arrays in params.items() if kind != "inverse"}
-    if "inverse" in params:
-        held["relation"] = jax.tree.map(
-            lambda *both: jnp.concatenate(both), params["relation"], params["inverse"]
-        )
-    if "shared" in params:
-        held["shared"] = jax.tree.map(lambda x: x[None], params["shared"])
-    return held
-
-
-def as_model(held: Params, reciprocal: bool) -> Params:
-    """The other way: every array in its logical shape."""
-    params = {kind: dict(arrays) for kind, arrays in held.items()}
-    if reciprocal:
-        params["relation"] = {name: x[: len(x) // 2] for name, x in held["relation"].items()}
-        params["inverse"] = {name: x[len(x) // 2 :] for name, x in held["relation"].items()}
-    if "shared" in held:
-        params["shared"] = {name: x[0] for name, x in held["shared"].items()}
-    return params

@@ -65,12 +65,12 @@ def relation_prediction(count: int) -> Term:
 
         return draw
 
-    def apply(scorer: Scorer, hyper: Hyper, tile: Triples, others: Row, real: Array) -> Array:
+    def apply(scorer: Scorer, hyper: Hyper, tile: Triples, others: Row, mask: Array) -> Array:
         def scores(relation: Row) -> Array:
             each = jax.vmap(scorer.score, (0, None, 0))(tile.heads, {**tile.relation, **relation}, tile.tails)
             return each if hyper.scale is None else hyper.scale * each
 
-        rivals = jax.vmap(scores, out_axes=1, axis_size=len(real))(others)
-        return jax.vmap(losses.softmax, (0, 0, None, None))(scores({}), rivals, jnp.asarray(real), Hyper())
+        rivals = jax.vmap(scores, out_axes=1, axis_size=len(mask))(others)
+        return jax.vmap(losses.softmax, (0, 0, None, None))(scores({}), rivals, jnp.asarray(mask), Hyper())
 
     return Term("relation_prediction", prepare, apply)

@@ -47,7 +47,7 @@ def files(model: Exportable) -> dict[str, Iterable[bytes]]:
 def _prefix(model: Exportable) -> str:
     """The program's way of naming a model, its size and its norm. It has two models."""
     own = model.description["name"]
-    builder = None if model.description.get("custom") else models.MODELS[own]
+    builder = None if model.description.get("custom") else models.MODELS[own].build
     if builder not in (models.transe, models.stranse):
         raise UserError(f"the authors' files hold TransE or STransE, not {own}; use --format=npz")
     name, size = "STransE" if builder is models.stranse else "TransE", model.description["options"]["dim"]

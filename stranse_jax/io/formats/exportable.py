@@ -1,7 +1,7 @@
 """What the exporters need to know of a model."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,17 +9,12 @@ from stranse_jax.graph.graph import Graph
 from stranse_jax.scorers.base import Params, Scorer
 
 
-class Exportable(Protocol):
-    """A trained model: its description, its scorer and parameters, and its graph."""
+class Exportable(NamedTuple):
+    """The parts of a `Model`, with the parameters as `split_inverses` gives them."""
 
-    @property
-    def description(self) -> Mapping[str, Any]: ...
-    @property
-    def scorer(self) -> Scorer: ...
-    @property
-    def params(self) -> Params: ...
-    @property
-    def graph(self) -> Graph: ...
-    @property
-    def is_trained(self) -> Mapping[str, np.ndarray]: ...
-    def entity_vectors(self) -> np.ndarray: ...
+    description: Mapping[str, Any]
+    scorer: Scorer
+    params: Params
+    graph: Graph
+    is_trained: Mapping[str, np.ndarray]
+    entity_vectors: Callable[[], np.ndarray]

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from stranse_jax.evidence import weights
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.io.formats.escaping import escape
 from stranse_jax.io.formats.exportable import Exportable
@@ -23,7 +22,7 @@ def files(model: Exportable) -> dict[str, Iterable[bytes]]:
     for (kind, name), title in exported_names(model).items():
         rows = "relation" if kind == "inverse" else kind
         param = model.scorer.params[rows][name]
-        if len(param.shape) == 1 and not (param.shared or param.frozen or weights.is_used([name])):
+        if len(param.shape) == 1 and not (param.shared or param.frozen) and param.group.embedding:
             tensor, metadata = f"{kind}.{name}.tsv", f"{rows}_metadata.tsv"
             contents[tensor] = number_lines(np.asarray(model.params[kind][name]))
             embeddings.append(_embedding(tensor_name=title, tensor_path=tensor, metadata_path=metadata))

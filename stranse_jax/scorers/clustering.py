@@ -3,7 +3,6 @@
 import jax.numpy as jnp
 import numpy as np
 
-from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.scorers.base import Params
 from stranse_jax.scorers.clusters import CENTRES, SPACE
@@ -13,7 +12,7 @@ _LEAST_PER_CLUSTER = 16
 _MOST_PAIRS = 4096
 
 
-def with_clusters(params: Params, graph: Graph) -> Params:
+def with_clusters(params: Params, train: np.ndarray, reciprocal: bool) -> Params:
     """Freezes the entities' vectors as they are, and finds the centres among them.
 
     A relation with few pairs has fewer clusters. Its other centres repeat the first, which wins their ties.
@@ -24,18 +23,18 @@ def with_clusters(params: Params, graph: Graph) -> Params:
     if np.any(params["relation"][CENTRES]):
         return params
     vectors, centres = np.array(params["entity"]["entity"]), np.array(params["relation"][CENTRES])
-    for relation, rows in groups(graph.train[:, RELATION]):
-        pairs = graph.train[rows[:: -(-len(rows) // _MOST_PAIRS)]]
+    for relation, rows in groups(train[:, RELATION]):
+        pairs = train[rows[:: -(-len(rows) // _MOST_PAIRS)]]
         count = int(np.clip(len(pairs) // _LEAST_PER_CLUSTER, 1, centres.shape[1]))
         offsets = vectors[pairs[:, HEAD]] - vectors[pairs[:, TAIL]]
         seeds = _seeds(offsets, count, np.random.default_rng(relation))
         found = kmeans(offsets, seeds, thresh=1e-4)[0] if len(seeds) > 1 else offsets.mean(0, keepdims=True)
         centres[relation] = found[0]
         centres[relation, : len(found)] = found
+    if reciprocal:
+        centres[len(centres) // 2 :] = -centres[: len(centres) // 2]
     params = {kind: dict(arrays) for kind, arrays in params.items()}
     params["entity"][SPACE], params["relation"][CENTRES] = jnp.array(vectors), jnp.array(centres)
-    if "inverse" in params:
-        params["inverse"][CENTRES] = jnp.array(-centres)
     return params
 
 

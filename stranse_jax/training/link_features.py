@@ -4,21 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from stranse_jax.evidence.weights import Fired, counted
+from stranse_jax.evidence.weights import LinkFeatures, counted
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.links import Links
 
 _PAIRS_AT_ONCE = 1 << 17
-_LEAST_ROOM = 64
+_LEAST_CAPACITY = 64
 
 
-class Pairs:
+class PairLookup:
     """Looks every pair of an anchor and a candidate up among the training triples."""
 
     def __init__(self, graph: Graph, mask: bool, evidence: bool) -> None:
         self._links = Links(graph.train, len(graph.entities), len(graph.relations))
-        self._mask, self._evidence, self._room = mask, evidence, _LEAST_ROOM
+        self._mask, self._evidence, self._capacity = mask, evidence, _LEAST_CAPACITY
 
     def describe(
         self,
@@ -28,7 +28,7 @@ class Pairs:
         answers: np.ndarray,
         pool: np.ndarray,
     ) -> dict[str, Any]:
-        """The extras of these tiles: "known", [tiles, T, pool], and "fired", over answers and then pool."""
+        """The extras of these tiles: "known", [tiles, T, pool], and "links", over answers and then pool."""
         size, own = answers.shape[1:]
         width = own + pool.shape[1]
         found, at_once = [], max(_PAIRS_AT_ONCE // (size * width), 1)
@@ -47,19 +47,19 @@ class Pairs:
             extras["known"] = known[..., own:]
         if self._evidence:
             kept = (x[is_evidence] for x in (tiles, places, types))
-            extras["fired"] = self._padded(len(relation), size * width, *kept)
+            extras["links"] = self._padded(len(relation), size * width, *kept)
         return extras
 
     def _padded(
         self, count: int, padding: int, tiles: np.ndarray, places: np.ndarray, types: np.ndarray
-    ) -> Fired:
-        """The room only grows, and with some to spare, since each new size compiles the update again."""
+    ) -> LinkFeatures:
+        """The capacity only grows, and with some to spare, since each new size compiles the update again."""
         counts = np.bincount(tiles, minlength=count)
-        if counts.max() > self._room:
-            self._room = int(counts.max() * 1.5)
-        fired = Fired(
-            np.full((count, self._room), padding, np.int32), np.zeros((count, self._room), np.int32)
+        if counts.max() > self._capacity:
+            self._capacity = int(counts.max() * 1.5)
+        features = LinkFeatures(
+            np.full((count, self._capacity), padding, np.int32), np.zeros((count, self._capacity), np.int32)
         )
-        used = np.arange(self._room) < counts[:, None]
-        fired.places[used], fired.types[used] = places, types
-        return fired
+        used = np.arange(self._capacity) < counts[:, None]
+        features.places[used], features.types[used] = places, types
+        return features

@@ -19,10 +19,10 @@ from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.training.batches import Batch, Layout
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.layout import cpu_devices
+from stranse_jax.training.learner import Learner, Update
 from stranse_jax.training.prefetch import prefetch, spare_cores
 from stranse_jax.training.sampler import Sampler, Shuffle
-from stranse_jax.training.state import State, as_model
-from stranse_jax.training.update import Learner, Update
+from stranse_jax.training.state import State
 
 
 class Progress(NamedTuple):
@@ -58,7 +58,7 @@ class Stage:
     seed: tuple[int, ...]
     reciprocal: bool = False
     schedule: Callable[[int], float] = lambda done: 1.0
-    handover: Callable[[Params, Graph], Params] | None = None
+    handover: Callable[[Params, np.ndarray, bool], Params] | None = None
 
     @property
     def scorer(self) -> Scorer:
@@ -72,7 +72,7 @@ class Stage:
 
     def fresh(self, graph: Graph) -> Params:
         seed = np.random.SeedSequence(self.seed).generate_state(1)[0]
-        return _fresh(self.scorer, seed, len(graph.entities), len(graph.relations), self.reciprocal)
+        return _fresh(self.scorer, seed, len(graph.entities), len(graph.relations) * (1 + self.reciprocal))
 
     def init(self, graph: Graph, start: Params | None = None) -> State:
         """Fresh parameters, but for those that `start` has under the same name and in the same shape."""
@@ -81,7 +81,9 @@ class Stage:
             for name, given in (start or {}).get(kind, {}).items():
                 if name in arrays and given.shape == arrays[name].shape:
                     arrays[name] = jax.numpy.array(given)
-        return self.learner.init(self.handover(params, graph) if self.handover else params)
+        return self.learner.init(
+            self.handover(params, graph.train, self.reciprocal) if self.handover else params
+        )
 
     def init_on(self, placement: Placement, graph: Graph, start: Callable[[], Params | None]) -> State:
         """The same on some devices. Tables that are to be sharded are made on the host."""
@@ -93,13 +95,10 @@ class Stage:
         """The shapes of the state."""
         return jax.eval_shape(lambda: self.learner.init(self.fresh(graph)))
 
-    def params(self, state: State, placement: Placement | None = None) -> Params:
-        """The model's parameters, on the host. They last only until the state's next update."""
-        return as_model(state.whole_params(placement), self.reciprocal)
-
     def sampler(self, graph: Graph) -> Sampler:
         objective, links = self.learner.objective, weights.LINKS in self.scorer.params["relation"]
-        options = {"reciprocal": self.reciprocal, "links": links, "noise": self.hyper.dropout is not None}
+        noise = self.hyper.dropout is not None or self.scorer.is_random
+        options = {"reciprocal": self.reciprocal, "links": links, "noise": noise}
         return Sampler(graph, self.layout, objective.corruption, objective.terms, **options)
 
     def run(
@@ -127,7 +126,7 @@ class Stage:
             for epoch in range(start.epoch, self.epochs):
                 slowed = hyper.slowed(float(self.schedule(epoch)))
                 for span in range(done, sampler.spans):
-                    state, losses = update.step(state, next(spans), slowed)
+                    state, losses = update.dispatch(state, next(spans), slowed)
                     loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
                     if not math.isfinite(loss):
                         cause = "its loss is not finite; lower the rate"
@@ -157,7 +156,6 @@ class Stage:
         return self.hyper._replace(pull=np.tile(pull, 1 + self.reciprocal))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
-def _fresh(scorer: Scorer, seed: np.uint32, entities: int, relations: int, reciprocal: bool) -> Params:
-    params = scorer.init(jax.random.key(seed), entities, (1 + reciprocal) * relations)
-    return {**params, **as_model({"relation": params["relation"]}, reciprocal)}
+@functools.partial(jax.jit, static_argnums=(0, 2, 3))
+def _fresh(scorer: Scorer, seed: np.uint32, entities: int, relations: int) -> Params:
+    return scorer.init(jax.random.key(seed), entities, relations)
