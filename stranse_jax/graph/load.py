@@ -14,6 +14,7 @@ from stranse_jax.graph.index import index_tables
 from stranse_jax.graph.inspection import format_counts, split_counts
 from stranse_jax.graph.keys import among, distinct
 from stranse_jax.graph.names import with_folder_names, with_names
+from stranse_jax.graph.spelling import lookalikes
 from stranse_jax.graph.split import check_shares, split_graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.io.datasets import locate
@@ -130,7 +131,21 @@ def _contradiction(split: str, facts: Facts, rows: np.ndarray, truth: np.ndarray
     log.warning("%s; both are kept", error)
 
 
+def _warn_of_lookalikes(words: Vocabulary) -> None:
+    first = lookalikes(words.labels)
+    if len(repeats := np.flatnonzero(first != np.arange(len(words)))):
+        pair = [words.labels[int(place)].as_py() for place in (first[repeats[0]], repeats[0])]
+        log.warning(
+            "%r and %r look alike, but labels are exact text, so they stay apart (%s such %s labels)",
+            *pair,
+            f"{len(repeats):,}",
+            words.kind,
+        )
+
+
 def _report(graph: Graph) -> None:
+    _warn_of_lookalikes(graph.entities)
+    _warn_of_lookalikes(graph.relations)
     splits = "; ".join(f"{split}: {format_counts(split_counts(graph, split))}" for split in SPLITS)
     unseen = np.count_nonzero(~graph.trained_entities())
     entities = f"{len(graph.entities):,} entities" + (f" ({unseen:,} not in train)" if unseen else "")

@@ -13,7 +13,7 @@ from stranse_jax.graph.arrow import EMPTY, from_mask, is_one_of, text_column, to
 from stranse_jax.graph.limits import LABEL_BYTES
 from stranse_jax.io import end_types, qualifiers
 from stranse_jax.io.cells import Cells, Origin, Row
-from stranse_jax.io.column_flag import ColumnFlag, Places
+from stranse_jax.io.column_flag import ENDS, ColumnFlag, Places, triple_choice
 from stranse_jax.io.columns import find_places, is_triples_header, names_both_ends
 from stranse_jax.io.header_rows import with_unknown_header
 from stranse_jax.io.header_synonyms import CONFIDENCE, ROLES, TRUE
@@ -135,6 +135,9 @@ def _complete_rows(cells: Cells, found: Places, skip_incomplete: bool) -> Cells:
             row = int(partial.argmax())
             parts = [cells.row(row)[found[role]] for role in roles]
             choice = "--skip_incomplete", f"to skip such rows ({partial.sum():,} of {len(cells):,})"
+            filled = [found[role] for role, gaps in zip(roles, empty, strict=True) if not gaps.all()]
+            if len(filled) == 2 < len(roles):
+                choice = triple_choice(cells, dict(zip(ENDS, filled, strict=True)))
             raise cells.origin.error(
                 row, question(f"the {roles[parts.index('')]} is empty in {parts}", choice)
             )

@@ -62,7 +62,7 @@ def find_header(
 
 def under_header(cells: Cells, is_header: IsHeader, line: int | None) -> Cells:
     """A grid of cells as its header, if it has one, and the rows under that."""
-    top = range(min(len(cells), max(_TITLE_ROWS, int(line or 0))))
+    top = range(min(len(cells), max(_TITLE_ROWS, line or 0)))
     rows: list[Record] = [(int(cells.origin.records[row]), cells.row(row)) for row in top]
     found = find_header(cells.origin.name, "row", rows, is_header, line)
     if found is None:

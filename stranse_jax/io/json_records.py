@@ -27,7 +27,8 @@ _SPACE = re.compile(r"\s*")
 def read_json(path: Path, suffix: str, is_header: IsHeader, options: ReadOptions) -> Cells:
     """The cells of a file with a record on each line, or of a list of records anywhere in one document."""
     values, lines = _values(path, read_utf8(path, options.encoding).decode())
-    tables = dict(_tables(values[0], "")) if suffix == ".json" and len(values) == 1 else {}
+    is_document = len(values) == 1 and (suffix == ".json" or _all(dict, values[0]))
+    tables = dict(_tables(values[0], "")) if is_document else {}
     if not tables:
         return _cells(
             values, Origin(str(path), "JSON Lines", np.array(lines), "line {}".format), is_header, options

@@ -95,14 +95,15 @@ def _check_relations(facts: Facts, head: set[str], middle: set[str], tail: set[s
         shared = not are_ids and len(middle & other) >= max(2, len(middle) / 4)
         outnumbered = len(middle) >= max(many, 10 * len(suspect)) and len(other) > len(suspect)
         if shared or outnumbered or min(len(middle), len(other)) >= max(4, 2 * len(suspect)):
+            sure = shared or outnumbered or (side == "tail" and len(facts.table) >= 2 * _ENOUGH_ROWS)
             choices = [(_flag(facts, *order), "if so"), (_flag(facts, *ROLES), "if not")]
-            if side == "tail" and are_numbers(suspect):
+            if side == "tail":
                 edges = {"head": facts.places["head"], "tail": facts.places["relation"]}
-                choices.append((columns_flag(facts.header, edges), "if the last column holds weights"))
+                choices.append((columns_flag(facts.header, edges), "if the last column is to be left out"))
             cause = (
                 f"in {facts.row(0)} and the rows after it, the relation seems to stand in the {side}'s place"
             )
-            _raise_or_warn(facts, question(cause, *choices), sure=shared or outnumbered)
+            _raise_or_warn(facts, question(cause, *choices), sure=sure)
 
 
 def _flag(facts: Facts, *order: str) -> str:

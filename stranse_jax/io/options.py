@@ -31,7 +31,7 @@ class ReadOptions:
         None, str, f"What separates cells, if the rows leave it open: {', '.join(DELIMITERS)}."
     )
     header_line: int | None = _option(
-        None, float, "The line of the header, if the rows leave it open, or 0 if there is none."
+        None, int, "The line of the header, if the rows leave it open, or 0 if there is none."
     )
     sheet: str | None = _option(None, str, "The sheet to read, if several of a workbook's sheets hold data.")
     min_confidence: float | None = _option(

@@ -43,7 +43,7 @@ def find_file(folder: Path, stems: Sequence[str], suffixes: Sequence[str] = SUFF
 def read_cells(
     source: Any,
     is_header: IsHeader,
-    options: ReadOptions | str = DEFAULTS,
+    options: ReadOptions = DEFAULTS,
     *,
     name: str = "the table",
     single: bool = False,
@@ -61,7 +61,6 @@ def read_cells(
         skip: A number of lines at the top of a text file that are no part of the table.
         sheet_by_header: Whether, of several sheets, the one with a header is read without a question.
     """
-    options = ReadOptions(encoding=options) if isinstance(options, str) else options
     try:
         if not is_path(source):
             return read_frame(source, is_header, name, options.header_line).tidied()

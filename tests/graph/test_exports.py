@@ -172,6 +172,7 @@ def test_an_ambiguous_table_is_a_question(write, labelled, refusal, name):
     ("header", "template"),
     [
         ("", "{h},{t},{half}"),
+        ("", "{h},{t},"),
         ("protein1,protein2,combined_score", "{h},{t},9{n}"),
         ("gene_a,gene_b", "{h},{t}"),
     ],

@@ -58,6 +58,7 @@ def test_several_sheets_are_a_question(tmp_path, refusal):
 
 JSON = {
     "records.json": json.dumps(RECORDS, indent=1),
+    "array.jsonl": json.dumps(RECORDS),
     "rows.json": json.dumps(ROWS),
     "numbers.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)).replace('"12"', "12"),
     "rows.jsonl.gz": "\n".join(map(json.dumps, [ROLES, *ROWS])),

@@ -72,3 +72,9 @@ def test_a_saved_vocabulary_may_hold_two_spellings():
 def test_labels_are_one_where_unicode_calls_them_equal(labels):
     graph = load_graph({"train": [(label, "r", "x") for label in labels], "test": []})
     assert len(graph.train) == len({unicodedata.normalize("NFC", label) for label in labels})
+
+
+@pytest.mark.parametrize(("label", "other"), [("euro", "EURO"), ("8", "8.0"), ("euro", "ｅｕｒｏ")])
+def test_lookalikes_stay_apart_with_a_warning(log, label, other):
+    assert len(load_graph({"train": [(label, "r", other)], "test": []}).entities) == 2
+    assert "look alike" in log.text

@@ -101,7 +101,7 @@ def read(path: Path) -> tuple[dict[str, Column], dict[str, dict[str, np.ndarray]
 
 def _read_labels(path: Path) -> Column:
     """In the order of their ids."""
-    cells = read_cells(path, lambda row: False, "utf-8")
+    cells = read_cells(path, lambda row: False)
     labels, ids = filled_columns(cells, 2, "a label and an id")
     order = np.arange(len(cells))
     places = positions(ids, pa.array(order).cast(pa.string()))
