@@ -56,12 +56,12 @@ def largest_error(model: stranse_jax.Model, found: Found) -> float:
     splits = model.graph.splits
     held_out = len(splits["valid"]) + len(splits["test"])
     is_test = Answers(splits["test"], Side.TAIL, len(model.graph.entities)).has(found.triples)
-    factor = backtest.MISSING / (1 - backtest.MISSING) * len(splits["train"]) / held_out
+    factor = backtest.odds_factor(len(splits["train"]), held_out)
     bands, errors = np.minimum(10 * found.probabilities, 9).astype(int), [0.0]
     for band in np.unique(bands):
         rows = bands == band
-        share = min(is_test[rows].mean() * held_out / len(splits["test"]), 1)
-        stated, true = found.probabilities[rows].mean(), factor * share / (factor * share + 1 - share)
+        stated = found.probabilities[rows].mean()
+        true = backtest.share_missing(model.graph, is_test[rows].mean())
         is_enough = rows.sum() >= LEAST_SUGGESTIONS
         errors += [abs(stated - true)] * int(is_enough)
         expected = stated / (stated + factor * (1 - stated))

@@ -18,6 +18,7 @@ COMMANDS = (
     "evaluate",
     "compare",
     "predict",
+    "explain",
     "neighbours",
     "score",
     "export",

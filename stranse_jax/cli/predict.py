@@ -13,6 +13,7 @@ def define(values: flags.FlagValues) -> None:
     common.text(values, "queries", "A file of triples, each with one cell empty or '?'.")
     common.switch(values, "include_known", "Keep the known facts of train, valid and test among the answers.")
     flags.DEFINE_float("min_probability", 0.0, "Leave out less likely answers.", flag_values=values)
+    flags.DEFINE_bool("why", True, "Give each answer's reason. --nowhy saves time.", flag_values=values)
     common.define_candidates(values)
     common.define_rows(values)
     common.define_reading(values)
@@ -23,7 +24,7 @@ def main(values: flags.FlagValues) -> None:
     if values.queries is not None and query.count(None) < len(query):
         raise UserError("give --queries or the parts of one query, not both")
     model = common.open_model(values)
-    options = {name: values[name].value for name in ("top", "min_probability", "include_known")}
+    options = {name: values[name].value for name in ("top", "min_probability", "include_known", "why")}
     options |= common.candidates(values)
     if values.queries is None:
         rows = model.predict(*query, encoding=values.encoding, **options)

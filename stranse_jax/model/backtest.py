@@ -14,6 +14,7 @@ import numpy as np
 from stranse_jax import tiling
 from stranse_jax.evaluation.scores import Hidden
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.model import additive
 
@@ -53,6 +54,19 @@ class Backtest:
     suggestion: dict[str, Any] | None = None
     query: dict[str, Any] | None = None
     shift: float = 0.0
+
+
+def odds_factor(train: int, held_out: int) -> float:
+    """By how much the odds of every suggestion would rise if `MISSING` of the facts had been held out."""
+    return MISSING / (1 - MISSING) * train / held_out
+
+
+def share_missing(graph: Graph, share_in_test: np.ndarray) -> np.ndarray:
+    """The share of some suggestions that are missing facts, as a probability means it, from that in test."""
+    held_out = len(graph.splits["valid"]) + len(graph.splits["test"])
+    share = np.minimum(share_in_test * held_out / len(graph.splits["test"]), 1)
+    factor = odds_factor(len(graph.train), held_out)
+    return factor * share / (factor * share + 1 - share)
 
 
 def has_probabilities(model: Model) -> bool:

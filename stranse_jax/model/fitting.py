@@ -55,8 +55,7 @@ def calibrated(model: Model, test_size: int) -> Model:
     if (platt := calibration.calibrate(model)) is None:
         return model.annotated(calibration=None, backtest=Backtest(verdict, relations))
     curves = _fit(model, valid, _sample(model, valid, budget), len(graph.splits["valid"]) / held_out)
-    # More missing facts raise the odds of every suggestion by the same factor.
-    shift = np.log(backtest.MISSING / (1 - backtest.MISSING) * len(graph.train) / held_out)
+    shift = np.log(backtest.odds_factor(len(graph.train), held_out))
     return model.annotated(calibration=platt, backtest=Backtest(verdict, relations, *curves, float(shift)))
 
 

@@ -19,7 +19,7 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model import assessment, export, queries, scoring, storage
+from stranse_jax.model import assessment, explanations, export, queries, scoring, storage
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
 from stranse_jax.model.query_features import QueryFeatures
@@ -60,6 +60,8 @@ class Model:
     predict = queries.predict
     predict_many = queries.predict_many
     neighbours = queries.neighbours
+    explain = explanations.explain
+    best_rules = explanations.best_rules
     score = scoring.score
     assess = assessment.assess
     export = export.export

@@ -15,7 +15,7 @@ from stranse_jax.io.read import read_queries
 from stranse_jax.model import backtest, calibration, labels
 from stranse_jax.model import candidates as candidate_sets
 from stranse_jax.model.names import readable
-from stranse_jax.model.search import NOTHING, Found, Search, joined
+from stranse_jax.model.search import NOTHING, Found, Search, check_top, joined
 from stranse_jax.progress import log
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def predict(
     top: int = 10,
     min_probability: float = 0.0,
     include_known: bool = False,
+    why: bool = True,
     candidates: Any = None,
     types: Any = None,
     encoding: str = "utf-8",
@@ -48,6 +49,7 @@ def predict(
         top: The most answers to give.
         min_probability: Leaves out the answers whose probability is lower.
         include_known: Keeps the known facts of every split among the answers.
+        why: Gives each answer its best reason, which takes most of the time for very long lists.
         candidates, types: Narrow the entities, as `candidates.choose` describes.
         encoding: That of the files of candidates and types.
     """
@@ -64,7 +66,7 @@ def predict(
         [found] = search.answer(query[None])
     else:
         found = search.whole_graph() if relation is None else search.whole_relation(int(query[RELATION]))
-    return labels.ranked_rows(_columns(model, found))
+    return labels.ranked_rows(_columns(model, found, why))
 
 
 def predict_many(
@@ -74,6 +76,7 @@ def predict_many(
     top: int = 10,
     min_probability: float = 0.0,
     include_known: bool = False,
+    why: bool = True,
     candidates: Any = None,
     types: Any = None,
     **reading: Any,
@@ -89,7 +92,7 @@ def predict_many(
     encoding = ReadOptions(**reading).encoding
     search = _search(model, top, min_probability, include_known, candidates, types, encoding)
     found = dict(zip(usable.tolist(), search.answer(ids[usable]), strict=True))
-    columns = _columns(model, joined(list(found.values())))
+    columns = _columns(model, joined(list(found.values())), why)
     answers, blank = iter(labels.ranked_rows(columns)), dict.fromkeys(["rank", *columns])
     empty = "no answer reaches min_probability" if min_probability else "no candidate is left"
     rows = []
@@ -104,8 +107,7 @@ def predict_many(
 
 def neighbours(model: Model, entity: str, *, top: int = 10) -> list[Answer]:
     """The entities whose vectors are nearest to this one's, by cosine similarity."""
-    if top < 1:
-        raise UserError(f"top must be 1 or more, not {top}")
+    check_top(top)
     own, vectors = labels.trained_id(model, HEAD, entity), model.entity_vectors()
     if not vectors.any():
         raise UserError(f"{model.description['name']} has no vectors for entities, and so no neighbours")
@@ -140,7 +142,7 @@ def _no_probabilities(model: Model) -> str:
     return backtest.ABSENT if model.calibration else calibration.TOO_FEW
 
 
-def _columns(model: Model, found: Found) -> dict[str, Any]:
+def _columns(model: Model, found: Found, why: bool) -> dict[str, Any]:
     _warn_of_weak_relations(model, np.unique(found.triples[:, RELATION]))
     return {
         **labels.describe(model.graph, found.triples),
@@ -149,6 +151,7 @@ def _columns(model: Model, found: Found) -> dict[str, Any]:
         "probability": found.probabilities
         if backtest.has_probabilities(model)
         else np.full(len(found.scores), None),
+        **({"why": np.array(model.explainer.why(found.triples), object)} if why else {}),
     }
 
 

@@ -40,6 +40,12 @@ class Found(NamedTuple):
 NOTHING = Found(np.empty((0, 3), np.int32), np.empty(0, np.float32), np.empty(0))
 
 
+def check_top(top: int) -> None:
+    """Refuses a list without places."""
+    if top < 1:
+        raise UserError(f"top must be 1 or more, not {top}")
+
+
 def joined(parts: list[Found]) -> Found:
     return Found(*map(np.concatenate, zip(NOTHING, *parts, strict=True)))
 
@@ -59,8 +65,7 @@ class Search:
     min_probability: float
 
     def __post_init__(self) -> None:
-        if self.top < 1:
-            raise UserError(f"top must be 1 or more, not {self.top}")
+        check_top(self.top)
         if not 0 <= self.min_probability <= 1:
             raise UserError(f"min_probability must lie between 0 and 1, not {self.min_probability}")
 

@@ -1,5 +1,6 @@
 """A few of the model's answers, to held-out questions and to open ones."""
 
+import collections
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,19 @@ import numpy as np
 from stranse_jax import tiling
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.arrow import take
-from stranse_jax.graph.keys import RELATION
-from stranse_jax.model import candidates
+from stranse_jax.graph.keys import HEAD, RELATION
+from stranse_jax.model import backtest, candidates
+from stranse_jax.model.search import Search
+from stranse_jax.report.quality import largest_relations
 from stranse_jax.model.model import Model
-from stranse_jax.model.names import readable
+from stranse_jax.model.names import readable, shorten
 
 _QUESTIONS = 6
 _ANSWERS = 3
 _RELATIONS = 4
 _MOST_HEADS = 100
+_RELATIONS_WITH_RULES, _RULES = 100, 3
+_LONGEST_SENTENCE = 360
 
 
 def questions(model: Model, split: str) -> list[dict[str, Any]]:
@@ -37,25 +42,37 @@ def questions(model: Model, split: str) -> list[dict[str, Any]]:
 
 
 def new_facts(model: Model) -> list[dict[str, Any]]:
-    """The best unknown triples of the largest relations, for a bounded sample of their heads.
+    """The best unknown triples of the largest relations, for a bounded sample of their heads."""
+    return [fact for relation in largest_relations(model, _RELATIONS) for fact in _missing(model, relation)]
 
-    They carry no probability: the calibration is for an even mix of true and false, and would flatter them.
-    """
-    sizes = np.bincount(model.graph.train[:, RELATION])
-    largest = np.argsort(-sizes, kind="stable")[: min(_RELATIONS, np.count_nonzero(sizes))]
-    return [fact for relation in largest.tolist() for fact in _missing(model, relation)]
+
+def best_rules(model: Model) -> list[tuple[str, list[dict[str, Any]]]]:
+    """The name and the best rules of each of the largest relations that has any."""
+    words, largest = model.graph.relations, largest_relations(model, _RELATIONS_WITH_RULES)
+    by_label = collections.defaultdict(list)
+    for rule in model.explainer.best_rules(largest, _RULES).to_pylist():
+        by_label[rule["relation"]].append({**rule, "rule": shorten(rule["rule"], _LONGEST_SENTENCE)})
+    return [(readable(words, [words.id(label)])[0], rules) for label, rules in by_label.items()]
 
 
 def _missing(model: Model, relation: int) -> list[dict[str, Any]]:
-    graph = model.graph
-    heads = np.random.default_rng(0).permutation(candidates.seen(graph)(relation, Side.HEAD))[:_MOST_HEADS]
-    allowed = {"head": take(graph.entities.labels, heads).to_pylist(), "tail": "seen"}
-    label, facts = graph.relations.labels[relation].as_py(), []
-    for row in model.predict(relation=label, top=_ANSWERS, candidates=allowed):
-        head, tail = (graph.entities.id(row[role]) for role in ("head", "tail"))
-        known = model.known[Side.TAIL].of(np.array([relation]), np.array([head]))[1]
-        context = {"known": readable(graph.entities, known[:_ANSWERS]), "more": len(known[_ANSWERS:])}
-        facts.append({**_named(model, head, relation, tail), "score": row["score"], **context})
+    graph, seen = model.graph, candidates.seen(model.graph)
+    heads = np.sort(np.random.default_rng(0).permutation(seen(relation, Side.HEAD))[:_MOST_HEADS])
+    allowed = [heads, seen(relation, Side.TAIL)]
+    found = Search(model, _ANSWERS, False, lambda _, side: allowed[side], 0).whole_relation(relation)
+    facts = []
+    for triple, score, probability, why in zip(*found, model.explainer.why(found.triples), strict=True):
+        known = model.known[Side.TAIL].of(triple[[RELATION]], triple[[HEAD]])[1]
+        facts.append(
+            {
+                **_named(model, *triple),
+                "score": score,
+                "probability": probability if backtest.has_probabilities(model) else None,
+                "why": shorten(why, _LONGEST_SENTENCE),
+                "known": readable(graph.entities, known[:_ANSWERS]),
+                "more": len(known[_ANSWERS:]),
+            }
+        )
     return facts
 
 

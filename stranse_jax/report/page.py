@@ -14,7 +14,7 @@ from stranse_jax.files import as_path, write_atomically
 from stranse_jax.model import storage
 from stranse_jax.model.calibration import LEAST_EXAMPLES
 from stranse_jax.model.model import Model, load
-from stranse_jax.model.verdict import verdict
+from stranse_jax.model.verdict import passes, verdict
 from stranse_jax.overwriting import Output, guarded
 from stranse_jax.report import charts, entity_map, examples, quality
 
@@ -66,10 +66,13 @@ def _contents(model: Model, workdir: Path) -> dict[str, Any]:
         "split": split,
         "metrics": metrics,
         "verdict": metrics and verdict(metrics).splitlines(),
+        "passes": metrics and passes(metrics),
         "history": history,
         "losses": charts.losses(history or []),
         "validation": charts.validation(history or []),
         "relations": metrics and quality.relations(model, metrics),
+        "suggestion_reliability": quality.suggestion_reliability(model),
+        "rules": examples.best_rules(model),
         "reliability": quality.reliability(model),
         "map": entity_map.draw(model) if model.scorer.has_vectors else None,
         "questions": split and examples.questions(model, split),
