@@ -28,7 +28,11 @@ def chances(answers):
 @pytest.fixture(scope="module")
 def planted():
     """A model of a graph whose facts were drawn by the model's own scores."""
-    rng, entities, description = np.random.default_rng(0), 250, {"name": "transe", "options": {"dim": 4, "norm": 1}}
+    rng, entities, description = (
+        np.random.default_rng(0),
+        250,
+        {"name": "transe", "options": {"dim": 4, "norm": 1}},
+    )
     every = np.indices((entities, 3, entities)).reshape(3, -1).T.astype(np.int32)
     every = every[every[:, 0] != every[:, 2]]
     graph = reference.graph_of(entities, 3, every[:1])
@@ -79,11 +83,19 @@ def test_the_content_of_test_changes_nothing(planted):
 
 @given(st.integers(0, 249), st.sampled_from([1, 10, 60]), st.booleans())
 def test_predict_and_score_give_one_probability_which_falls_down_the_list(planted, head, top, include_known):
-    query = {"head": f"e{head:04}", "relation": "r0001", "top": top, "include_known": include_known, "why": False}
+    query = {
+        "head": f"e{head:04}",
+        "relation": "r0001",
+        "top": top,
+        "include_known": include_known,
+        "why": False,
+    }
     answers = planted.predict(**query)
     assert len(answers) == top
     assert chances(answers) == sorted(chances(answers), reverse=True)
-    assert planted.score(triples_of(answers))["probability"].to_pylist() == pytest.approx(chances(answers), abs=1e-3)
+    assert planted.score(triples_of(answers))["probability"].to_pylist() == pytest.approx(
+        chances(answers), abs=1e-3
+    )
     plain = dataclasses.replace(planted, backtest=None).predict(**query)
     assert triples_of(answers) == triples_of(plain)
 
@@ -132,7 +144,9 @@ def test_predict_warns_where_the_model_is_no_better_than_popularity(planted, log
     planted.predict("e0001", "r0001", why=False)
     assert "no better" not in log.text
     params = reference.random_params(planted.scorer, planted.graph, seed=1)
-    guessing = fitting.calibrated(dataclasses.replace(planted, params=params), len(planted.graph.splits["test"]))
+    guessing = fitting.calibrated(
+        dataclasses.replace(planted, params=params), len(planted.graph.splits["test"])
+    )
     assert "no better on 3" in log.text
     guessing.predict("e0001", "r0001", why=False)
     assert "on 'r0001', the model was no better than popularity" in log.text
@@ -140,11 +154,16 @@ def test_predict_warns_where_the_model_is_no_better_than_popularity(planted, log
 
 def test_reasons_are_facts_of_the_data_and_rules_can_be_written(stranse, tmp_path):
     model, where = stranse_jax.load(RELEASED), f"--workdir={RELEASED}"
-    reasons = json.loads(stranse("explain", where, "--head=Lyon", "--relation=speaks", "--tail=French", "--json").out)
+    reasons = json.loads(
+        stranse("explain", where, "--head=Lyon", "--relation=speaks", "--tail=French", "--json").out
+    )
     assert reasons == model.explain("Lyon", "speaks", "French")
     assert reasons[0]["confidence"] == reasons[0]["support"] / (reasons[0]["cases"] + 5)
     assert all(model.score([fact for reason in reasons for fact in reason["facts"]])["known"].to_pylist())
-    assert model.predict("Lyon", "speaks", top=1)[0]["why"] == model.explain("Lyon", "speaks", "French", top=1)[0]["why"]
+    assert (
+        model.predict("Lyon", "speaks", top=1)[0]["why"]
+        == model.explain("Lyon", "speaks", "French", top=1)[0]["why"]
+    )
     assert stranse("explain", where, f"--out={tmp_path / 'rules.json'}").status == 0
     assert json.loads((tmp_path / "rules.json").read_text()) == model.best_rules(top=5).to_pylist() != []
     assert "no ends" in stranse("explain", where, "--head=Lyon").err

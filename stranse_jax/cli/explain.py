@@ -10,7 +10,9 @@ def define(values: flags.FlagValues) -> None:
     common.define_model(values)
     for role in "head", "relation", "tail":
         common.text(values, role, f"The label or name of the {role}.")
-    flags.DEFINE_integer("top", 5, "How many reasons, or how many rules for each relation.", flag_values=values)
+    flags.DEFINE_integer(
+        "top", 5, "How many reasons, or how many rules for each relation.", flag_values=values
+    )
     common.switch(values, "json", "Print JSON, not TSV.")
     common.text(values, "out", common.TABLE_FILE)
 

@@ -28,7 +28,7 @@ def explain(model: Model, head: str, relation: str, tail: str, *, top: int = 5) 
     - "facts": the training facts that fire it, each as `[head, relation, tail]` by label.
     - "why": all that in one line, by readable name.
 
-    Where no rule fires, one reason without a confidence says so. Its facts are the most similar known answers.
+    Where no rule fires, one reason without a confidence says so, with the most similar known answers.
     """
     check_top(top)
     triple = [labels.trained_id(model, column, label) for column, label in enumerate((head, relation, tail))]

@@ -7,13 +7,12 @@ import numpy as np
 
 from stranse_jax import tiling
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.arrow import take
 from stranse_jax.graph.keys import HEAD, RELATION
 from stranse_jax.model import backtest, candidates
-from stranse_jax.model.search import Search
-from stranse_jax.report.quality import largest_relations
 from stranse_jax.model.model import Model
 from stranse_jax.model.names import readable, shorten
+from stranse_jax.model.search import Search
+from stranse_jax.report.quality import largest_relations
 
 _QUESTIONS = 6
 _ANSWERS = 3

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from stranse_jax.evaluation.metrics import Metrics
+from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.keys import RELATION
 from stranse_jax.model import backtest, calibration
-from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.model.model import Model
 from stranse_jax.model.names import readable
 from stranse_jax.report import charts
@@ -80,7 +80,9 @@ def reliability(model: Model) -> dict[str, Any] | None:
     }
 
 
-def diagram(stated: np.ndarray, truth: np.ndarray, scaled: Callable[[np.ndarray], np.ndarray] = np.asarray) -> charts.Chart:
+def diagram(
+    stated: np.ndarray, truth: np.ndarray, scaled: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> charts.Chart:
     """A point for each tenth of the probabilities: their mean, and the share that is true, `scaled`."""
     bins = np.minimum(stated * _BINS, _BINS - 1).astype(int)
     _, bins, sizes = np.unique(bins, return_inverse=True, return_counts=True)
