@@ -111,7 +111,9 @@ def _common_pairs(first: "sparse.csr_array", second: "sparse.csr_array") -> "spa
 def _likely_partners(first: "sparse.csr_array", second: "sparse.csr_array") -> "sparse.csr_array":
     """Marks, for each relation of `first` on a pair, the largest of `second` there and those near in size."""
     n_relations, ours, theirs = first.shape[1], first.tocoo(), second.sorted_indices().tocoo()
-    places = np.searchsorted(*(pair_keys(x.row, x.col, n_relations) for x in (theirs, ours)))
+    places = pair_keys(theirs.row, theirs.col, n_relations).searchsorted(
+        pair_keys(ours.row, ours.col, n_relations)
+    )
     start, stop = second.indptr[ours.row], second.indptr[ours.row + 1]
     near = [np.clip(places + step, start, stop - 1) for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)]
     keys = np.concatenate([pair_keys(ours.col, theirs.col[at], n_relations) for at in (start, *near)])

@@ -14,6 +14,7 @@ from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.hashing import hash_labels, mix
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pack, ranks, representatives
 from stranse_jax.graph.leakage import families, overlaps
+from stranse_jax.graph.spelling import canonical
 from stranse_jax.progress import log
 
 SHARE = 0.1
@@ -45,7 +46,9 @@ def split_graph(graph: Graph, seed: int, valid_share: float = SHARE, test_share:
         return graph
     triples, shares = graph.train, {_VALID: valid_share, _TEST: test_share}
     wanted = {side: round(share * min(len(triples), MOST / SHARE)) for side, share in shares.items()}
-    entity_hashes, relation_hashes = (hash_labels(x.labels, seed) for x in (graph.entities, graph.relations))
+    entity_hashes, relation_hashes = (
+        hash_labels(canonical(x.labels), seed) for x in (graph.entities, graph.relations)
+    )
 
     pool = _pool(triples, entity_hashes, _POOL * sum(wanted.values()))
     groups, draws = _groups(triples[pool], entity_hashes, relation_hashes, shares)

@@ -206,7 +206,7 @@ def _split(graph: Graph, split: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _read(graph: Graph, source: Any, reading: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     """The true triples and the false ones. An unknown label is an error: leaving it out would flatter."""
-    facts = read_facts(source, **reading)
+    facts = read_facts(source, known=graph.entities, **reading)
     facts.log()
     vocabularies = [labels.vocabulary(graph, column) for column in range(len(ROLES))]
     ids = np.stack([words.ids(facts.table[role]) for words, role in zip(vocabularies, ROLES, strict=True)], 1)

@@ -62,7 +62,7 @@ def _one_side(graph: Graph, candidates: Any, encoding: str) -> Candidates:
 
 
 def _typed(graph: Graph, types: Any, encoding: str) -> Candidates:
-    pairs = read_pairs(types, "type", encoding=encoding)
+    pairs = read_pairs(types, "type", encoding=encoding, known=[graph.entities])
     ids, kinds = _known_ids(graph, pairs["label"], types), positions(pairs["type"], pairs["type"])
     ids, kinds = ids[ids != UNKNOWN], kinds[ids != UNKNOWN]
 

@@ -34,7 +34,7 @@ def score(model: Model, triples: Any, *, prior: float | None = None, **reading: 
     """
     if prior is not None and not 0 < prior < 1:
         raise UserError(f"prior must lie strictly between 0 and 1, not {prior}")
-    table = read_triples(triples, **reading).select(ROLES)
+    table = read_triples(triples, known=model.graph.entities, **reading).select(ROLES)
     ids, notes = labels.resolve(model, table)
     usable = notes == ""
     scores, probability = np.zeros(len(ids), np.float32), np.zeros(len(ids))

@@ -58,7 +58,8 @@ def compare(
     if not len(triples):
         raise UserError(f"the runs have no {split} triples to be compared on")
 
-    runs, ranks, labels = [], [], graph.relations.labels.to_pylist()
+    runs: list[Metrics] = []
+    ranks, labels = [], graph.relations.labels.to_pylist()
     for name in names:
         model = load(name, config)
         ranks.append(model.predictor.rank(triples, model.known)["filtered"].mean)
