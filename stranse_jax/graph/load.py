@@ -87,6 +87,11 @@ def _indexed(sources: list[tuple[str, Facts]], options: ReadOptions) -> Graph:
     train = sources[0][1]
     if not train.truth().any():
         raise UserError(f"{train.origin.name}: no true triples")
+    for _, facts in sources:
+        if facts.places and ("relation" in facts.places) != ("relation" in train.places):
+            raise facts.origin.error(
+                0, f"of this file and {train.origin.name}, only one has a column of relations"
+            )
     entities, relations, parts = index_tables([facts.table for _, facts in sources])
     check_header(train, parts[0], options)
     check_columns(train)

@@ -23,7 +23,7 @@ def read_rdf(path: Path, suffix: str, encoding: str) -> Cells:
     terms = pc.split_pattern(pc.utf8_slice_codeunits(statements, 0, -len(" .")), " ", max_splits=2)
     columns = [_label(pc.list_flatten(pc.list_slice(terms, start, start + 1))) for start in range(3)]
     if suffix == ".ttl":
-        columns = [pc.replace_substring_regex(column, f"^{_BASE}", "") for column in columns]
+        columns = [pc.replace_substring_regex(column, f"^{_BASE}(.)", r"\1") for column in columns]
         columns[::2] = _number_anonymous_nodes(columns[::2], path.name.split(".")[0])
     origin = Origin(str(path), FORMATS[suffix], np.arange(len(statements)) + 1, "statement {}".format)
     return Cells(origin, columns, ("subject", "predicate", "object"))

@@ -74,6 +74,7 @@ def test_what_a_folder_holds_decides_the_split(write, tmp_path, refusal, labelle
 def test_a_mapping_is_checked(refusal):
     assert len(load_graph({"train": FACTS, "test": []}).train) == len(FACTS)
     assert "'tests'" in refusal({"train": FACTS, "tests": FACTS})
+    assert "only one has a column of relations" in refusal({"train": FACTS, "test": [("a", "b")]})
     assert "test, row 1" in refusal({"train": FACTS, "test": [("a", "", "b")]})
 
 

@@ -74,7 +74,7 @@ def test_labels_are_one_where_unicode_calls_them_equal(labels):
     assert len(graph.train) == len({unicodedata.normalize("NFC", label) for label in labels})
 
 
-@pytest.mark.parametrize(("label", "other"), [("euro", "EURO"), ("8", "8.0"), ("euro", "ｅｕｒｏ")])
+@pytest.mark.parametrize(("label", "other"), [("euro", "EURO"), ("8.0", "8"), ("euro", "ｅｕｒｏ")])
 def test_lookalikes_stay_apart_with_a_warning(log, label, other):
     assert len(load_graph({"train": [(label, "r", other)], "test": []}).entities) == 2
     assert "look alike" in log.text
