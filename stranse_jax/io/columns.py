@@ -18,6 +18,7 @@ from stranse_jax.io.sample import Sample
 
 _VAGUEST = 2
 """The tier of `type` and `label`, which name the relation only for want of another word."""
+_FEW_RELATIONS = 5
 _RECORD_KINDS = {"directed", "undirected", "mixed", "mutual", "node", "edge", "relationship"}
 """What the column `type` holds in the exports of Gephi and Neo4j."""
 
@@ -117,6 +118,12 @@ def _check_provenance(cells: Cells, header: Row, sample: Sample, found: Places) 
             heads.get(place, np.inf) < 1
             or (place < second < head and sample.count(place) > 1)
             or (is_apart and more and (place < second or sample.distinct(place) & tails))
+            or (
+                is_apart
+                and head < place < second
+                and plain(header[head]) == "source"
+                and sample.count(place) > 1
+            )
             or (is_apart and plain(header[place]) in ("entity", "node", "item"))
         ):
             other = found | {"head": place}
@@ -155,7 +162,7 @@ def _by_order(cells: Cells, sample: Sample) -> Places:
             places.remove(place)
     if len(places) < 2:
         raise cells.origin.error(0, f"a fact needs a head and a tail; found {cells.row(0)}")
-    if len(places) > 3 and _counts_rows(cells.columns[places[0]]):
+    if len(places) > 2 and _counts_rows(cells.columns[places[0]]):
         places = _past_counter(cells, sample, places)
     found = dict(zip(ENDS if len(places) == 2 else ROLES, places, strict=False))
     if len(places) > 3 + (len(places) == 4 and _qualifies(cells, sample, places)):
@@ -179,15 +186,26 @@ def _past_counter(cells: Cells, sample: Sample, places: list[int]) -> list[int]:
     """A first column that counts the rows is skipped, unless it may hold heads that happen to be in order."""
     if len(places) > 4:
         return places[1:]
-    if sample.distinct(places[3]) <= set(MARKS):
+    second, third = sample.count(places[1]), sample.count(places[2])
+    as_heads, edges = dict(zip(ROLES, places, strict=False)), dict(zip(ENDS, places[1:], strict=False))
+    if len(places) == 3:
+        if second <= max(third / 2, _FEW_RELATIONS) or sample.count(places[0]) < 2 * second:
+            return places
+        choices = [edges, as_heads]
+    elif sample.distinct(places[3]) <= set(MARKS):
         return places
-    if sample.count(places[2]) <= sample.count(places[1]) and not sample.is_fraction(places[3]):
+    elif third <= second and not sample.is_number(places[3]):
         return places[1:]
-    choices = [guess_places(sample), *(dict(zip(ROLES, places[start:], strict=False)) for start in (0, 1))]
-    if sample.is_number(places[3]):
-        edges = dict(zip(ENDS, places[1:], strict=False))
-        are_ends = sample.count(places[1]) > 1 and sample.distinct(places[1]) & sample.distinct(places[2])
-        choices.insert(0 if are_ends else len(choices), edges)
+    elif third <= second and sample.is_number(places[1]) and not sample.is_fraction(places[3]):
+        return places[1:]  # ids
+    else:
+        counted = dict(zip(ROLES, places[1:], strict=True))
+        if not sample.is_number(places[3]):
+            choices = [guess_places(sample), counted, as_heads]
+        elif 2 * second < third:
+            choices = [as_heads, edges, counted]
+        else:
+            choices = [counted, edges, as_heads] if 4 * third < second else [edges, counted, as_heads]
     raise _ask(cells, "the first column may count the rows, or hold the heads", *choices)
 
 

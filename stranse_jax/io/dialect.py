@@ -109,8 +109,11 @@ def _may_be(delimiter: str, readings: dict[str, list[Record]]) -> bool:
 
 
 def _under_header(delimiter: str, quoted: bool, first: Record, rows: list[Record]) -> Dialect:
-    """Rows may end in more or fewer empty cells than the header does."""
+    """Rows may end in more or fewer empty cells than the header does. R leaves their numbers unnamed."""
     (line, header), width = first, _usual_width(rows)
+    are_numbered = all(row[0] == str(number) for number, (_, row) in enumerate(rows[:-1], 1))
+    if len(rows) > 2 and are_numbered and width == len(header) + 1 == filled(rows[0][1]):
+        header = ["", *header]
     if filled(header[width:]) or any(filled(row[len(header) :]) for _, row in rows):
         width = len(header)
     return Dialect(delimiter, quoted, width, line, [*header, *[""] * width][:width])

@@ -99,7 +99,8 @@ def _check_relations(facts: Facts, head: set[str], middle: set[str], tail: set[s
             choices = [(_flag(facts, *order), "if so"), (_flag(facts, *ROLES), "if not")]
             if side == "tail":
                 edges = {"head": facts.places["head"], "tail": facts.places["relation"]}
-                choices.append((columns_flag(facts.header, edges), "if the last column is to be left out"))
+                pairs = columns_flag(facts.header, edges), "if the last column is to be left out"
+                choices.insert(0 if len(suspect) == 1 else 2, pairs)
             cause = (
                 f"in {facts.row(0)} and the rows after it, the relation seems to stand in the {side}'s place"
             )

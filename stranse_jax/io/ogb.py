@@ -37,7 +37,7 @@ def read_ogb(root: Path, given: Path) -> list[tuple[str, Facts]]:
     Args:
         given: The folder that the user named, which chooses among several splits.
     """
-    labels = _Labels(root / "mapping")
+    labels = Labels(root / "mapping")
     splits = (
         [given]
         if (given / "train.pt").is_file()
@@ -52,7 +52,7 @@ def read_ogb(root: Path, given: Path) -> list[tuple[str, Facts]]:
     return [(split, _split_facts(path, labels)) for split, path in paths.items() if path.is_file()]
 
 
-class _Labels:
+class Labels:
     """Gives ids their labels from the `mapping` folder. An id that has no file there is its own label."""
 
     def __init__(self, folder: Path) -> None:
@@ -97,7 +97,7 @@ def _raw_columns(path: Path, count: int, meaning: str) -> list[pa.ChunkedArray]:
     return columns
 
 
-def _raw_facts(raw: Path, labels: _Labels) -> Facts:
+def _raw_facts(raw: Path, labels: Labels) -> Facts:
     """A graph with several types of nodes has a folder for each relation, named `head___relation___tail`."""
     tables = []
     for folder in [raw] if _csv(raw, "edge") else sorted(raw.glob("relations/*___*___*")):
@@ -119,7 +119,7 @@ def _raw_facts(raw: Path, labels: _Labels) -> Facts:
     return _facts(raw, pa.concat_tables(tables))
 
 
-def _split_facts(path: Path, labels: _Labels) -> Facts:
+def _split_facts(path: Path, labels: Labels) -> Facts:
     """Plain graphs keep their edges as pairs, with false ones beside them."""
     arrays = read_arrays(path)
     if "edge" in arrays:
@@ -142,7 +142,7 @@ def _split_facts(path: Path, labels: _Labels) -> Facts:
     return facts.marked(np.arange(len(heads)) < len(arrays["edge"])) if "edge_neg" in arrays else facts
 
 
-def _entities(arrays: Mapping[str, np.ndarray], end: str, labels: _Labels) -> pa.ChunkedArray:
+def _entities(arrays: Mapping[str, np.ndarray], end: str, labels: Labels) -> pa.ChunkedArray:
     if f"{end}_type" not in arrays:
         return labels.of_entities(_texts(arrays[end]))
     types, kinds = np.unique(arrays[f"{end}_type"], return_inverse=True)

@@ -1,5 +1,7 @@
 """Columns that say whether a row's triple holds: a mark of truth, a negation, or a confidence."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +18,8 @@ _YES = ("1", "+1", "1.0", "true", "yes")
 _MINUS = ("-1", "−1", "-1.0")
 _NO = (*_MINUS, "0", "0.0", "false", "no")
 MARKS = _YES + _NO
+_MAY_MARK = re.compile(r"(is)?(valid|correct|positive|exists|holds|fact|class|y)")
+"""Names under which a column of yes and no may tell true from false."""
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _DECIMAL_COMMA = r"^([-+]?0),([0-9]+)$|^([-+]?[0-9]+),([0-9]{1,2}|[0-9]{4,})$"
 """`1,234` may be a thousand and more, so it is no number here."""
@@ -61,18 +65,20 @@ def _marks(
             others = [other for other in spare if other != place and sample.count(other)]
             if not others and starts_with_mark and not sample.is_fraction(place) and not thresholded:
                 return {TRUE: place}
-        elif vagueness(cells.header[place], NEGATED) is not None:
+        elif vagueness(cells.header[place], NEGATED) is not None or sample.distinct(place) == {"NOT"}:
             return {NEGATED: place}
         elif (vague := vagueness(cells.header[place], TRUE)) is not None and (starts_with_mark or vague == 0):
             return {TRUE: place}
-        denials = _MINUS if cells.header else _NO
+        denials = _MINUS if cells.header and not _MAY_MARK.fullmatch(plain(cells.header[place])) else _NO
         if asks and starts_with_mark and _is(column, *denials).any() and _is(column, *_YES, *denials).all():
             triple = {role: found[role] for role in ROLES if role in found}
             choices = [
                 (columns_flag(cells.header, triple, only=True), "if every row is a fact"),
                 (columns_flag(cells.header, triple | {TRUE: place}), "if it marks triples as true and false"),
             ]
-            cause = f"{cells.name(place)} may hold signs or weights, or tell true from false"
+            if denials == _NO:
+                choices.reverse()
+            cause = f"{cells.name(place)} may tell true from false, or hold something else, such as weights"
             raise UserError(f"{cells.origin.name}: {question(cause, *choices)}")
     return {}
 
@@ -101,13 +107,13 @@ def truth(cells: Cells, found: Places) -> np.ndarray | None:
     triple = {role: found[role] for role in ROLES if role in found}
     expected = "1 (true) or -1 (false)" if TRUE in found else "true, false or nothing for the negation"
     cells.origin.refuse(
-        ~_is(marks, *MARKS, *([] if TRUE in found else [""])),
+        ~_is(marks, *MARKS, *([] if TRUE in found else ["", "not"])),
         lambda row: question(
             f"expected {expected}, found {marks[row].as_py()!r}",
             (columns_flag(cells.header, triple, only=True), "if that column is something else"),
         ),
     )
-    return _is(marks, *_YES) == (TRUE in found)
+    return _is(marks, *_YES) if TRUE in found else _is(marks, *_NO, "")
 
 
 def confidences(column: pa.ChunkedArray) -> np.ndarray:
@@ -116,7 +122,7 @@ def confidences(column: pa.ChunkedArray) -> np.ndarray:
         numbers = null_where(column, "").cast(pa.float64())
     except pa.ArrowInvalid:
         texts = pc.replace_substring_regex(
-            pc.replace_substring(column, "−", "-"), _DECIMAL_COMMA, r"\1\3.\2\4"
+            pc.utf8_rtrim(pc.replace_substring(column, "−", "-"), " %"), _DECIMAL_COMMA, r"\1\3.\2\4"
         )
         missing = pa.nulls(1, texts.type)[0]
         numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, missing).cast(pa.float64())

@@ -9,7 +9,7 @@ from stranse_jax.graph.arrow import take
 from stranse_jax.io.cells import Cells
 from stranse_jax.io.header_synonyms import is_bookkeeping
 
-NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?( ?%)?")
 _FRACTION = re.compile(r"[-+−]?[0-9]*([.,][0-9]+([eE][-+]?[0-9]+)?|[eE]-[0-9]+)")
 DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([ T].*)?")
 _ROWS = 2_000

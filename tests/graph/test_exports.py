@@ -41,7 +41,8 @@ def sizes(graph):
 
 def table(header, template, facts=FACTS):
     rows = (
-        template.format(h=h, r=r, t=t, n=n, half=n % 2, w=(n + 1) / 50) for n, (h, r, t) in enumerate(facts)
+        template.format(h=h, r=r, t=t, n=n, m=n + 1, half=n % 2, w=(n + 1) / 50)
+        for n, (h, r, t) in enumerate(facts)
     )
     return "\n".join(filter(None, [header, *rows])) + "\n"
 
@@ -93,6 +94,19 @@ def test_denied_rows_are_false():
     assert answered(CASES / "signed_weights.csv", 1).false
 
 
+def test_other_ways_to_deny_a_row(write):
+    path = write("g.csv", "subject,qualifier,predicate,object\na,,r,b\nb,NOT,r,c\n")
+    assert read_facts(path).truth().tolist() == [True, False]
+    assert (
+        len(answered(write("g.csv", table("head,relation,tail,is_correct", "{h},{r},{t},{half}"))).known())
+        == 14
+    )
+    assert (
+        len(answered(write("g.csv", table("head,relation,tail,confidence", "{h},{r},{t},{half}0%"))).known())
+        == 14
+    )
+
+
 def test_numbered_columns_leave_the_header_and_the_confidence_in_force(refusal, log):
     assert sizes(load_graph(CASES / "primekg_kg.csv", columns="3,1,8")) == (40, 18, 2)
     assert "several types" not in log.text
@@ -112,6 +126,7 @@ CLEAR = {
     "kgx": ("id,subject,predicate,object,relation,negated,provided_by", "{n},{h},{r},{t},RO:1,,x"),
     "dated": ("date,source,target,type,source_type", "2020-01-{n},{h},{t},{r},bird"),
     "scored": ("head,relation,tail,score", "{h},{r},{t},-{w}"),
+    "r": ('"head"\t"relation"\t"tail"', '"{m}"\t"{h}"\t"{r}"\t"{t}"'),
     "weighted": ("", "{h},{r},{t},{w}"),
 }
 EDGE_LISTS = {
@@ -124,6 +139,7 @@ EDGE_LISTS = {
 AMBIGUOUS = {
     "provenance_first": ("source,drug,relation,target", "web{half},{h},{r},{t}"),
     "provenance_last": ("drug,relation,target,source", "{h},{r},{t},web{half}"),
+    "citations": ("source,gene,relation,target", "PMID:{n},{h},{r},{t}"),
     "subject": ("subject,predicate,target,source", "{h},{r},{t},web{half}"),
     "years": ("bird,relation,wood,start,end", "{h},{r},{t},19{half}0,20{half}0"),
     "action": ("source,target,Type,action", "{h},{t},Directed,{r}"),
@@ -173,6 +189,9 @@ def test_an_ambiguous_table_is_a_question(write, labelled, refusal, name):
     [
         ("", "{h},{t},{half}"),
         ("", "{h},{t},"),
+        ("", "{n},{h},{t}"),
+        ("", "{n},{h},{t},{w}"),
+        ("", "{h},{t},{{}}"),
         ("protein1,protein2,combined_score", "{h},{t},9{n}"),
         ("gene_a,gene_b", "{h},{t}"),
     ],
