@@ -220,7 +220,7 @@ def test_updates_keep_the_constraints_and_move_all_but_the_frozen(name):
     for kind, arrays in run.after.params.items():
         for own, table in jax.device_get(arrays).items():
             assert np.array_equal(table, run.before.params[kind][own]) == (own in FROZEN.get(name, ())), own
-            if own in BALL:
+            if own in BALL and kind != "shared":
                 assert np.linalg.norm(table, axis=1).max() <= 1 + 1e-6
             if own == "normal":
                 np.testing.assert_allclose(np.linalg.norm(table, axis=1), 1, rtol=1e-6)

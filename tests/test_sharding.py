@@ -65,7 +65,7 @@ def test_memory_falls_with_the_shards_and_traffic_does_not_grow_with_the_entitie
 
 
 def test_a_run_shards_when_it_has_to_and_is_refused_when_nothing_fits(tmp_path, log):
-    graph = reference.graph_of(3000, 3, *GRAPH.splits.values())
+    graph = reference.graph_of(3000, 3, [(e, e % 3, e + 1) for e in range(2999)])
     plan = [processes.stage_of(**PLAIN)]
     whole, split = (memory.need(plan, graph, on(4, sharded)).device / memory.GIB for sharded in (False, True))
     assert not memory.place(plan, graph, jax.devices(), memory=1.001 * whole).sharded
