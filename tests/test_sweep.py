@@ -8,12 +8,14 @@ import sys
 
 import jax
 import numpy as np
+import optax
 import pytest
 import reference
 
 import stranse_jax
 from stranse_jax import UserError
 from stranse_jax.config import choices
+from stranse_jax.config.recipes import as_json
 from stranse_jax.model.model import Model
 from stranse_jax.run import run
 from stranse_jax.run.without_test import WithoutTest
@@ -104,8 +106,8 @@ def test_a_grid_compiles_once_for_each_shape_and_ranks_test_once(swept, ranked, 
         if event.endswith("backend_compile_duration"):
             compiled.append(event)
 
-    def counting(*arguments):
-        before, model = len(compiled), fit(*arguments)
+    def counting(*arguments, **options):
+        before, model = len(compiled), fit(*arguments, **options)
         counts.append(len(compiled) - before)
         return model
 
@@ -116,7 +118,7 @@ def test_a_grid_compiles_once_for_each_shape_and_ranks_test_once(swept, ranked, 
     finally:
         jax.monitoring.unregister_event_duration_listener(hear)
     assert column(found, "n3") == [0, 0, 0.01, 0.01]
-    assert counts[1:] == [0, 1, 0]
+    assert counts[1:4] == [0, 1, 0]
     assert ranked == ["valid", "test"]
     blind = dataclasses.replace(found.model, graph=WithoutTest.of(found.model.graph).graph)
     assert blind.evaluate("valid")["filtered"]["mr"] == min(column(found, "valid_mr"))
@@ -164,16 +166,16 @@ def test_a_search_goes_on_with_new_points_and_refuses_changes(swept, ranked, gra
 def test_an_interrupted_search_resumes_and_tries_no_point_twice(swept, monkeypatch):
     calls, fit = itertools.count(), run.fit
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         if next(calls) == 1:
             raise KeyboardInterrupt
-        return fit(*arguments)
+        return fit(*arguments, **options)
 
     monkeypatch.setattr(run, "fit", interrupted)
     with pytest.raises(KeyboardInterrupt):
         swept(search="rate=0.01,0.02,0.03")
     rates = column(swept(search="rate=0.01,0.02,0.03"), "rate")
-    assert (rates[0], sorted(rates), next(calls)) == (0.02, [0.01, 0.02, 0.03], 4)
+    assert (rates[0], sorted(rates), next(calls)) == (0.02, [0.01, 0.02, 0.03], 5)
 
 
 def test_the_budget_ends_a_trial_and_a_larger_one_takes_it_up(swept, graph, clock, tmp_path):
@@ -207,7 +209,13 @@ def test_the_written_config_has_the_users_scorer_and_text(graph, tmp_path, monke
     assert stranse_jax.load(".", "best.py").description["name"] == "mine"
 
 
-def test_a_scorer_given_as_a_function_is_found_again(tmp_path, log):
+def test_a_function_given_in_python_is_found_again(tmp_path, log):
+    def written(**functions):
+        config = stranse_jax.get_config(settings=functions)
+        text = best_config.text(as_json(config), best_config.sources(config, "default", functions))
+        (tmp_path / "best.py").write_bytes(text)
+        return stranse_jax.get_config(tmp_path / "best.py")
+
     (tmp_path / "top.py").write_text("def mine(dim):\n    return 'top'\n")
     (tmp_path / "inner.py").write_text(OWN_SCORER)
     for scorer in [
@@ -215,14 +223,11 @@ def test_a_scorer_given_as_a_function_is_found_again(tmp_path, log):
         stranse_jax.get_config(tmp_path / "inner.py").scorer,
         json.loads,
     ]:
-        (tmp_path / "best.py").write_bytes(best_config.text({}, best_config.scorer_source(scorer, None)))
-        assert stranse_jax.get_config(tmp_path / "best.py").scorer.__code__ == scorer.__code__
-    (tmp_path / "best.py").write_bytes(
-        best_config.text({}, best_config.scorer_source(lambda dim: None, None))
-    )
+        config = written(scorer=scorer, optimizer=optax.lion)
+        assert (config.scorer.__code__, config.optimizer) == (scorer.__code__, optax.lion)
+    with pytest.raises(UserError, match="DEFINE_THE_PENALTY_HERE"):
+        written(penalty=lambda *_: 0)
     assert "fill it in" in log.text
-    with pytest.raises(UserError, match="DEFINE_THE_SCORER_HERE"):
-        stranse_jax.get_config(tmp_path / "best.py")
 
 
 def test_the_papers_grid_has_four_shapes_and_leaves_set_values_alone(graph):

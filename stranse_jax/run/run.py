@@ -26,8 +26,8 @@ from stranse_jax.parallel import hosts
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.progress import log
 from stranse_jax.run import checkpoints, folder, locks, path_fit, same_run
-from stranse_jax.run import memory as room
 from stranse_jax.run.data import load_for_run, separate_reading
+from stranse_jax.run.memory import place
 from stranse_jax.run.same_run import Request, SavedRun
 from stranse_jax.run.start import starting_params, with_hidden_rows
 from stranse_jax.run.trainer import Record, Trainer, Watch
@@ -118,7 +118,7 @@ class Fit(NamedTuple):
     """The outcome of training.
 
     Attributes:
-        model: The model that is saved, which has the whole graph.
+        model: Once it is finished, the model that is saved, which has the whole graph.
         without_test: The same on the graph without test. Any choice between models is made with this one.
     """
 
@@ -135,16 +135,18 @@ def fit(
     *,
     shard: bool | None = None,
     memory: float | None = None,
+    finish: bool = True,
 ) -> Fit:
     """Trains and saves a model in a locked folder, under a config with nothing open.
 
     Args:
         listen: Is given the record of each epoch, in every stage.
         shard, memory: Those of `train`.
+        finish: Whether to calibrate, widen and save the model. A later call can do so, from the checkpoint.
     """
     if config.scorer and storage.find(workdir):  # Loading refuses a scorer that has changed since.
         storage.load(Model, workdir, config.scorer)
-    placement = room.place(stages.plan(config, seen.graph), seen.graph, devices, shard, memory)
+    placement = place(stages.plan(config, seen.graph), seen.graph, devices, shard, memory)
     with hosts.together():
         if hosts.index() == 0:
             folder.record(workdir, config, seen.whole, device_choice.describe(devices))
@@ -154,6 +156,8 @@ def fit(
     if (tiles := config.batch.tiles) < len(devices) and hosts.index() == 0:
         log.warning("config.batch.tiles is %d, so some devices get no triples; raise it", tiles)
     without_test, history = _learn(workdir, config, seen.graph, placement, listen)
+    if not finish:
+        return Fit(without_test, without_test)
     without_test = fitting.calibrated(without_test, len(seen.whole.splits["test"]))
     model = seen.widen(without_test)
     if config.start_from:

@@ -121,13 +121,11 @@ class SavedRun:
         if not (is_same or (same_facts(given, saved, by_split=False) and _is_drawn(given, config))):
             raise UserError(f"{message}; {ADVICE}")
         log.info("%s keeps its own split and labels", self.workdir)
-        return dataclasses.replace(
-            saved,
-            **{
-                kind: _named_as(getattr(saved, kind), getattr(given, kind))
-                for kind in ("entities", "relations")
-            },
+        entities, relations = (
+            _named_as(saved.entities, given.entities),
+            _named_as(saved.relations, given.relations),
         )
+        return dataclasses.replace(saved, entities=entities, relations=relations)
 
     def _saved_graph(self, runs: Iterable[Path]) -> Graph | None:
         """From a run's model or its split, whichever has the graph on record whole."""

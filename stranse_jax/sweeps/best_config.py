@@ -1,49 +1,69 @@
 """The winner of a sweep as a config file, which `stranse train --config` takes from any folder."""
 
 import os
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from stranse_jax.config.recipes import Recipe, flatten
+from ml_collections import ConfigDict
+
+from stranse_jax.config.recipes import Recipe, flatten, functions
 from stranse_jax.progress import log
 from stranse_jax.run_files import BEST_CONFIG
 
 
-def scorer_source(scorer: Callable[..., Any] | None, recipe: Recipe | None) -> str | None:
-    """A Python expression that finds a user's scorer again, from any folder.
+def sources(config: ConfigDict, recipe: Recipe, keywords: Collection[str] = ()) -> dict[str, str]:
+    """For each setting that holds a function of the user's, a Python expression that finds it again.
 
     Args:
-        recipe: What set the scorer, if known.
+        recipe: What the config was made from.
+        keywords: The settings that the call has given in place of the recipe's.
     """
-    if scorer is None:
-        return None
-    file = Path(scorer.__code__.co_filename if hasattr(scorer, "__code__") else "")
-    home, is_global = getattr(scorer, "__globals__", {}), scorer.__qualname__.isidentifier()
-    if isinstance(recipe, str | os.PathLike):
-        return f"importlib.import_module('stranse_jax').get_config({str(Path(recipe).resolve())!r}).scorer"
-    if is_global and home.get("__package__"):
-        return f"importlib.import_module({home['__spec__'].name!r}).{scorer.__qualname__}"
-    if file.is_file() and is_global:
-        return f"runpy.run_path({str(file.resolve())!r})[{scorer.__qualname__!r}]"
-    if file.is_file() and scorer.__qualname__.startswith("get_config."):
-        return scorer_source(scorer, file)
-    log.warning(
-        "the scorer %s is at the top of no file, so fill it in where %s says", scorer.__name__, BEST_CONFIG
-    )
-    return "DEFINE_THE_SCORER_HERE"
+    is_file = isinstance(recipe, str | os.PathLike) and str(recipe).endswith(".py")
+    return {
+        name: _of_config(name, str(recipe)) if is_file and name not in keywords else _found(name, function)
+        for name, function in functions(config).items()
+    }
 
 
-def text(settings: Mapping[str, Any], scorer: str | None) -> bytes:
-    """A config file with these settings, and with the expression that `scorer_source` gave, if any."""
+def text(settings: Mapping[str, Any], sources: Mapping[str, str]) -> bytes:
+    """A config file with these settings, and with the functions that `sources` has found."""
     lines = ['"""The winner of a sweep. On the same data, `stranse train` trains it again."""', ""]
-    lines += [f"import {name}\n" for name in ("importlib", "runpy") if (scorer or "").startswith(name)]
+    lines += [
+        f"import {x}\n" for x in ("importlib", "runpy") if any(y.startswith(x) for y in sources.values())
+    ]
+    values = [f"    {name!r}: {x!r}," for name, x in flatten(settings).items() if name not in sources]
+    keywords = "".join(f", {name}={source}" for name, source in sources.items())
     lines += [
         "SETTINGS = {",
-        *(f"    {name!r}: {x!r}," for name, x in flatten(settings).items()),
+        *values,
         "}",
         "",
         "",
+        "def get_config():",
+        f"    return dict(SETTINGS{keywords})",
+        "",
     ]
-    lines += ["def get_config():", f"    return dict(SETTINGS{f', scorer={scorer}' if scorer else ''})", ""]
     return "\n".join(lines).encode()
+
+
+def _of_config(setting: str, file: str | Path) -> str:
+    return f"importlib.import_module('stranse_jax').get_config({str(Path(file).resolve())!r}).{setting}"
+
+
+def _found(setting: str, value: Any) -> str:
+    """By its name at the top of a module or a file, or else through the config file that defines it."""
+    function = getattr(value, "apply", value)  # A loss may be a record around its function.
+    home = getattr(function, "__globals__", {})
+    file = Path(function.__code__.co_filename if hasattr(function, "__code__") else "")
+    if name := next((name for name, each in home.items() if each is value), None):
+        if package := (home.get("__package__") or "").partition(".")[0]:
+            is_public = getattr(sys.modules.get(package), name, None) is value
+            return f"importlib.import_module({package if is_public else home['__spec__'].name!r}).{name}"
+        if file.is_file():
+            return f"runpy.run_path({str(file.resolve())!r})[{name!r}]"
+    if file.is_file() and function.__qualname__.startswith("get_config."):
+        return _of_config(setting, file)
+    log.warning("config.%s is at the top of no file, so fill it in where %s says", setting, BEST_CONFIG)
+    return f"DEFINE_THE_{setting.upper()}_HERE"

@@ -30,19 +30,21 @@ class SavedSweep:
     Attributes:
         run: The config that it began from, and its data.
         terms: Its space, its deciding figure and its number of seeds, under the names that a user knows.
-        scorer: See `best_config.scorer_source`.
+        sources: Where the user's functions are, as `best_config.sources` gives it.
     """
 
     run: SavedRun
     terms: dict[str, Any]
-    scorer: str | None
+    sources: dict[str, str]
 
     @classmethod
     def read(cls, workdir: Path) -> "SavedSweep":
         record = read_json(workdir / SWEEP_RECORD)
         settings = {x.removeprefix(_SETTING): y for x, y in record["terms"].items() if x.startswith(_SETTING)}
         terms = {name: value for name, value in record["terms"].items() if not name.startswith(_SETTING)}
-        return cls(SavedRun(workdir, "sweep", settings, record["data"]), terms, record["scorer"])
+        # In format 2, only the scorer could be a function.
+        sources = {"scorer": record["scorer"]} if record.get("scorer") else record.get("sources", {})
+        return cls(SavedRun(workdir, "sweep", settings, record["data"]), terms, sources)
 
 
 def check_free(workdir: Path, overwrite: bool, inputs: Collection[Any]) -> None:
@@ -53,7 +55,11 @@ def check_free(workdir: Path, overwrite: bool, inputs: Collection[Any]) -> None:
 
 
 def begin(
-    workdir: Path, config: ConfigDict, terms: Mapping[str, Any], data: Mapping[str, str], scorer: str | None
+    workdir: Path,
+    config: ConfigDict,
+    terms: Mapping[str, Any],
+    data: Mapping[str, str],
+    sources: Mapping[str, str],
 ) -> None:
     """Writes down what a new sweep is, in a folder that `check_free` has passed. See `SavedSweep`."""
     if run_files.is_sweep(workdir) or run_files.is_run(workdir):
@@ -62,11 +68,13 @@ def begin(
     for name in BEST_CONFIG, TRIALS:
         (workdir / name).unlink(missing_ok=True)
     settings = {_SETTING + name: value for name, value in flatten(as_json(config)).items()}
-    files.write_json(workdir / SWEEP_RECORD, {"terms": {**settings, **terms}, "data": data, "scorer": scorer})
+    files.write_json(
+        workdir / SWEEP_RECORD, {"terms": {**settings, **terms}, "data": data, "sources": sources}
+    )
 
 
 def check_unchanged(
-    workdir: Path, trials: Sequence[Trial], select: str, scorer: str | None, overwrite: bool
+    workdir: Path, trials: Sequence[Trial], select: str, sources: Mapping[str, str], overwrite: bool
 ) -> None:
     """Refuses to resume a sweep whose results the user has edited, or trained further.
 
@@ -77,7 +85,7 @@ def check_unchanged(
         raise UserError(f"the winner in {workdir} has been trained further, and would be replaced; {ADVICE}")
     # A sweep that was killed may not have written the table of its last trial.
     tables = (table.text(trials[:count], select) for count in range(max(len(trials) - 1, 1), len(trials) + 1))
-    for name, texts in (TRIALS, tables), (BEST_CONFIG, (best_config.text(x, scorer) for x in configs)):
+    for name, texts in (TRIALS, tables), (BEST_CONFIG, (best_config.text(x, sources) for x in configs)):
         _output(workdir / name, overwrite, texts if trials else ()).check_content()
 
 

@@ -19,7 +19,6 @@ from stranse_jax.config import checks, choices
 from stranse_jax.config.recipes import Recipe, as_json, flatten, functions, get_config, saved_config
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import Graph
-from stranse_jax.model import storage
 from stranse_jax.model.model import Model, load
 from stranse_jax.progress import log
 from stranse_jax.run import run
@@ -98,7 +97,9 @@ def sweep(
         if saved is None:
             folder.check_free(path, overwrite, [data, names, recipe, request.config.start_from])
         base = saved.run.config(request) if saved else request.config
-        seen = load_for_run(data, base, saved and saved.run, folder.runs(path), names=names, **reading)
+        seen = load_for_run(
+            data, base, saved.run if saved else None, folder.runs(path), names=names, **reading
+        )
         if not len(seen.graph.splits["valid"]):
             cause = "config.train_on_all holds none out" if base.train_on_all else "this data has none"
             raise UserError(f"a sweep chooses by validation triples, and {cause}")
@@ -117,10 +118,10 @@ def sweep(
             saved.run.refuse_changes({x: (saved.terms.get(x), terms.get(x)) for x in terms | saved.terms})
         stack.enter_context(locked(path))
         if saved is None:
-            source = best_config.scorer_source(config.scorer, None if "scorer" in fixed else recipe)
-            folder.begin(path, base, terms, seen.whole.fingerprint(), source)
+            sources = best_config.sources(config, recipe, fixed)
+            folder.begin(path, base, terms, seen.whole.fingerprint(), sources)
         else:  # The recipe may now be best.py itself.
-            source = saved.scorer
+            sources = saved.sources
         if config.scorer and (path / run_files.METRICS).exists():
             load(path, config.scorer)  # It refuses a function that has changed.
         first = {name: flatten(base).get(name) for name in space}
@@ -128,12 +129,12 @@ def sweep(
         planned = sweep_space.by_shape(space, config, seen.graph) if is_grid else planned
         prune_from = base.epochs // 4 if (not is_grid if prune is None else prune) else None
         study = Study(path / folder.JOURNAL, space, planned, select, base.seed, prune_from)
-        folder.check_unchanged(path, study.trials, select, source, overwrite)
+        folder.check_unchanged(path, study.trials, select, sources, overwrite)
         log.info("sweeping %s", _shown(space) or "nothing but the config itself")
         session = _Session(path, study, runner, config, select)
         try:
             session.explore(budget or math.inf, trials, endless=not is_grid)
-            return session.conclude(source)
+            return session.conclude(sources)
         except UserError:
             if not study.winner():
                 folder.abandon(path)
@@ -211,7 +212,7 @@ class _Session:
             log.info("trial %d: %s", number, ", ".join(filter(None, [trial.state, result])))
             self._tidy(with_winner=True)
 
-    def conclude(self, scorer_source: str | None) -> Swept:
+    def conclude(self, sources: dict[str, str]) -> Swept:
         """Makes the folder the winner's run, and ranks the test triples unless that has been done."""
         path, winner = self.path, self.study.winner()
         if not (winner and winner.config):
@@ -219,13 +220,12 @@ class _Session:
         if winner.state == CUT:
             log.warning("the winner is a trial that the budget cut short; a larger --budget goes on")
         config = get_config(saved_config(winner.config), functions(self.config))
-        folder.write(path / run_files.BEST_CONFIG, best_config.text(winner.config, scorer_source))
+        folder.write(path / run_files.BEST_CONFIG, best_config.text(winner.config, sources))
         if folder.holds(path, winner.config):
             model, metrics = load(path, config.scorer), run_files.read_json(path / run_files.METRICS)
             model = dataclasses.replace(model, training={**model.training, "metrics": metrics})
         else:
-            if not storage.find(self.runner.folder(winner.config)):
-                self.runner.fit(config)
+            self.runner.fit(config, finish=True)
             folder.promote(self.runner.folder(winner.config), path)
             model = run.evaluate_and_record(path, load(path, config.scorer))
         self._tidy(with_winner=False)

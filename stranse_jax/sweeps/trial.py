@@ -94,13 +94,19 @@ class Runner:
     def repeats(self, config: ConfigDict) -> list[ConfigDict]:
         return [get_config(config, {"seed": config.seed + more}) for more in range(self.seeds)]
 
-    def fit(self, config: ConfigDict, listen: Callable[[Record], None] = lambda record: None) -> Model:
-        """The config's model on the graph without test. It goes on from any checkpoint that is intact."""
+    def fit(
+        self, config: ConfigDict, listen: Callable[[Record], None] = lambda record: None, finish: bool = False
+    ) -> Model:
+        """The config's model on the graph without test. It goes on from any checkpoint that is intact.
+
+        Args:
+            finish: As in `run.fit`. Only the winner needs it.
+        """
         path, chosen = self.folder(as_json(config)), self.devices_for(config)
         if not checkpoints.latest_intact(path / run_files.CHECKPOINTS):
             files.remove_folder(path / run_files.CHECKPOINTS)
         with folder.locked(path), jax.default_device(chosen[0]):
-            return run.fit(path, config, self.seen, chosen, listen).without_test
+            return run.fit(path, config, self.seen, chosen, listen, finish=finish).without_test
 
     def attempt(
         self,
