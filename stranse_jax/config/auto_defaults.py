@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _MOST_MATRIX_VALUES = 1 << 26
 _LEAST_VALID_TO_RERANK = 200
+_MOST_RERANKED_ENTITIES, _MOST_RERANKED_TRIPLES = 2_000_000, 20_000_000
+_LEAST_TRIPLES_FOR_RULES_ALONE = 20_000
 _RATE_FACTORS = {"row_adagrad": 1.0, "adagrad": 1.0, "adadelta": 30.0, "adam": 0.1}
 """Each optimiser's rate, as a multiple of that of `row_adagrad`. One of the user's own is taken for Adam."""
 
@@ -46,22 +48,28 @@ def is_default_model(c: Choices) -> bool:
 
 
 def rerank(c: Choices) -> bool:
-    """With too few validation triples, there is no telling whether it helps."""
-    return is_default_model(c) and len(c.graph.splits["valid"]) >= _LEAST_VALID_TO_RERANK
+    """Not where validation triples are too few to tell whether it helps, nor on a huge graph."""
+    is_affordable = c.entities <= _MOST_RERANKED_ENTITIES and len(c.graph.train) <= _MOST_RERANKED_TRIPLES
+    return is_default_model(c) and is_affordable and len(c.graph.splits["valid"]) >= _LEAST_VALID_TO_RERANK
+
+
+def _needs_evidence(c: Choices) -> bool:
+    """Evidence learns from all of train, and the reranker from slices, which on a small graph are too few."""
+    return is_default_model(c) and not (c["rerank"] and len(c.graph.train) >= _LEAST_TRIPLES_FOR_RULES_ALONE)
 
 
 def links(c: Choices) -> bool:
     """Where the reranker does not take their place, and they are affordable and telling."""
     from stranse_jax.evidence import suitability
 
-    return is_default_model(c) and not c["rerank"] and suitability.links_suit(c.graph)
+    return _needs_evidence(c) and suitability.links_suit(c.graph)
 
 
 def paths(c: Choices) -> bool:
     """Where the reranker does not take their place, and they are affordable."""
     from stranse_jax.evidence import suitability
 
-    return is_default_model(c) and not c["rerank"] and suitability.paths_suit(c.graph)
+    return _needs_evidence(c) and suitability.paths_suit(c.graph)
 
 
 def dim(c: Choices) -> int:

@@ -28,6 +28,7 @@ from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
 from stranse_jax.overwriting import Output, guarded
+from stranse_jax.rules.reranker import Reranker
 from stranse_jax.run_files import MODEL, MODEL_ARRAYS, is_run
 from stranse_jax.run_files import MODEL_INDEX as INDEX
 from stranse_jax.scorers.base import Params
@@ -61,6 +62,7 @@ def write(model: Model, folder: Path) -> None:
         **split_inverses(model.params, reciprocal),
         "true": graph.splits,
         "false": graph.false,
+        "reranker": model.reranker.arrays if model.reranker else {},
     }
     pieces = _safetensors(
         {f"{group}/{name}": x for group, items in groups.items() for name, x in items.items()}
@@ -77,6 +79,7 @@ def write(model: Model, folder: Path) -> None:
         **({"probe": _probe(model).tolist()} if model.description.get("custom") else {}),
         "calibration": model.calibration and dataclasses.asdict(model.calibration),
         "backtest": model.backtest and dataclasses.asdict(model.backtest),
+        "reranker": model.reranker and model.reranker.about,
         "entities": _describe(graph.entities),
         "relations": _describe(graph.relations),
     }
@@ -111,7 +114,7 @@ class Saved(NamedTuple):
 
 def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | None = None) -> Model:
     """Opens a saved model, or the model of a run folder. `custom` makes a scorer that is not built in."""
-    index, params, graph = read(folder)
+    (index, params, graph), reranker = _read(folder)
     with _reading(folder):
         calibration = index["calibration"] and Calibration(**index["calibration"])
         backtest = index.get("backtest") and Backtest(**index["backtest"])
@@ -123,6 +126,7 @@ def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | No
             index["training"],
             custom,
             backtest=backtest,
+            reranker=reranker,
         )
         if "probe" in index and not np.allclose(_probe(model), index["probe"], rtol=1e-3, atol=1e-3):
             raise UserError(
@@ -140,6 +144,11 @@ def read_index(folder: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def read(folder: str | os.PathLike[str]) -> Saved:
+    """The embedding and the graph of a saved model."""
+    return _read(folder)[0]
+
+
+def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None]:
     index = read_index(folder)
     with _reading(folder) as found:
         data = (found / _arrays_name(index["sha256"])).read_bytes()
@@ -153,7 +162,8 @@ def read(folder: str | os.PathLike[str]) -> Saved:
             groups.setdefault(group, {})[name] = array
         true, false = groups.pop("true"), groups.pop("false")
         words = _vocabulary("entity", index["entities"]), _vocabulary("relation", index["relations"])
-        return Saved(index, groups, Graph(*words, {split: true[split] for split in SPLITS}, false))
+        reranker = Reranker(groups.pop("reranker"), index["reranker"]) if index.get("reranker") else None
+        return Saved(index, groups, Graph(*words, {split: true[split] for split in SPLITS}, false)), reranker
 
 
 @contextlib.contextmanager

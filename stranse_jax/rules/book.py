@@ -47,7 +47,7 @@ class RuleBook:
         return longest_path(self.index)
 
     def rules(self, link_type: int) -> PathRules:
-        if self._saved is not None:
+        if self._saved is not None and len(self.index.groups_of_type(link_type)):
             nodes = slice(*self._saved[_STARTS][link_type : link_type + 2])
             tree = Tree(*(self._saved[name][nodes].copy() for name in _TREE))
             return PathRules(tree, self._saved[_COUNTS][nodes])

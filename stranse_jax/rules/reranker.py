@@ -27,3 +27,15 @@ class Reranker:
 
     arrays: Mapping[str, np.ndarray]
     about: Mapping[str, Any]
+
+    def renumbered(self, types: np.ndarray) -> "Reranker":
+        """The same for a graph with more relations, which train lacks.
+
+        Args:
+            types: The new number of each type of link, ascending, and then how many types there now are.
+        """
+        arrays, types, count = self.arrays, types[:-1], types[-1]
+        rows, sizes = np.zeros(count, np.int32), np.zeros(count, np.int64)
+        rows[types], sizes[types] = arrays["rows"], np.diff(arrays["rule_starts"])
+        steps, starts = types[arrays["rule_types"]].astype(np.int32), np.append(0, np.cumsum(sizes))
+        return Reranker({**arrays, "rows": rows, "rule_types": steps, "rule_starts": starts}, self.about)

@@ -22,41 +22,38 @@ _USUAL = _WEIGHTS.index(2.0)
 
 def with_paths(params: Params, config: ConfigDict, graph: Graph, validation: Validation) -> Params:
     """The parameters with each relation's kinds of path, and the weight of paths that validation favours."""
-    params = _with_rules(
-        validation.fitted.having(params), graph, config.norm if config.evidence.composed else None
-    )
-    return _with_weight(
+    params = with_rules(validation.fitted.having(params), config, graph)
+    return with_weight(
         params, config.evidence.path_weight or _choose_weight(params, config.scale, validation)
     )
 
 
-def _with_rules(fitted: Fitted, graph: Graph, norm: int | None) -> Params:
+def with_rules(fitted: Fitted, config: ConfigDict, graph: Graph) -> Params:
     """The parameters with each relation's best kinds of path. A kind's value is `P(r | p)`.
 
-    Args:
-        norm: If given, values are multiplied by PTransE's `[10 − ‖p − r‖]₊ / 10` in that norm, where `p` is
-            the sum of the path's translations.
+    Under `evidence.composed`, values are multiplied by PTransE's `[10 − ‖p − r‖]₊ / 10`, where `p` is the sum
+    of the path's translations.
     """
     assert fitted.evidence
     paths, params = fitted.evidence.paths, {kind: dict(arrays) for kind, arrays in fitted.params.items()}
-    steps = np.zeros(
-        params["relation"][PATH_STEPS].shape, np.int32
-    )  # The rows of inverse relations stay empty.
+    # The rows of inverse relations stay empty.
+    steps = np.zeros(params["relation"][PATH_STEPS].shape, np.int32)
     values = np.zeros(steps.shape[:2], np.float32)
     with progress("finding paths", len(graph.train), "triples") as bar:
         for relation, rows in tiling.groups(graph.train[:, RELATION]):
             kinds, confidence, _ = paths.rules(graph.train[rows], RULES)
             steps[relation, : len(kinds)], values[relation, : len(kinds)] = paths.unpack(kinds), confidence
             bar.update(len(rows))
-    if norm:
+    if config.evidence.composed:
         own = np.asarray(params["relation"]["translation"])
         composed = np.vstack([own, -own, 0 * own[:1]])[steps].sum(axis=2)
-        values *= np.maximum(1 - np.linalg.norm(composed - own[:, None], norm, axis=-1) / _BONUS, 0)
+        values *= np.maximum(1 - np.linalg.norm(composed - own[:, None], config.norm, axis=-1) / _BONUS, 0)
     params["relation"].update({PATH_STEPS: jnp.array(steps, jnp.float32), PATH_VALUES: jnp.array(values)})
     return params
 
 
-def _with_weight(params: Params, weight: float) -> Params:
+def with_weight(params: Params, weight: float) -> Params:
+    """The parameters with this weight on the paths' values."""
     return {**params, "shared": {**params["shared"], PATH_WEIGHT: jnp.array(weight, jnp.float32)}}
 
 
@@ -69,7 +66,7 @@ def _choose_weight(params: Params, scale: float, validation: Validation) -> floa
 
     @functools.cache
     def mrr(place: int) -> float:
-        return validation.figures(_with_weight(params, _WEIGHTS[place] / scale)).get("mrr", 0.0)
+        return validation.figures(with_weight(params, _WEIGHTS[place] / scale)).get("mrr", 0.0)
 
     place = _USUAL
     for step in 1, -1:

@@ -189,6 +189,10 @@ def _learn(
         params = path_fit.with_paths(params, config, graph, validation)
     description = stages.describe(config)
     model = Model(description, params, graph, training=notes, custom=config.scorer, placement=placement)
+    if config.rerank:
+        from stranse_jax.run.reranking import with_reranker
+
+        model = with_reranker(model, config, placement)
     return model, history
 
 

@@ -85,8 +85,9 @@ class WithoutTest:
                 rows = _fresh(declared["relation"][name], len(self.whole.relations) - len(self.relations))
                 params[kind][name] = self._wide_evidence(name, _spread(table, self.relations, rows))
         calibration = model.calibration and self._wide_calibration(model.calibration)
+        reranker = model.reranker and model.reranker.renumbered(self._link_types())
         return dataclasses.replace(
-            model, params=join_inverses(params), graph=self.whole, calibration=calibration
+            model, params=join_inverses(params), graph=self.whole, calibration=calibration, reranker=reranker
         )
 
     def narrow(self, kind: str, name: str, table: np.ndarray) -> np.ndarray:
