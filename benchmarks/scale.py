@@ -32,7 +32,7 @@ from stranse_jax.graph.keys import distinct
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.run import memory
-from stranse_jax.training.prefetch import ahead
+from stranse_jax.training.prefetch import prefetch
 from stranse_jax.training.stage import Progress, Stage
 
 ENTITIES = flags.DEFINE_integer("entities", 5_000_000, "How many.")
@@ -40,7 +40,7 @@ TRIPLES = flags.DEFINE_integer("triples", 50_000_000, "How many.")
 CONFIGS = flags.DEFINE_list("configs", ["default", "plain"], "The recipes to try.")
 TILES = flags.DEFINE_integer("tiles", 0, "Tiles in a batch. 0 is the recipe's choice.")
 DEVICES = flags.DEFINE_list("devices", ["1", "2", "4", "8"], "For shards: the numbers of devices.")
-SPANS = flags.DEFINE_integer("spans", 3, "How many are timed, after one that compiles.")
+DISPATCHES = flags.DEFINE_integer("dispatches", 3, "How many are timed, after one that compiles.")
 FOLDER = flags.DEFINE_string("folder", None, "For whole: where the graph's file and the runs go.")
 RELATIONS, FEW_ENTITIES, SAMPLE, AT_ONCE = 200, 50_000, 10, 1_000_000
 
@@ -63,7 +63,10 @@ def speed() -> None:
         stage = stage_of(recipe, graph)
         state = stage.init_on(Placement((jax.devices()[0],)), graph, lambda: None)
         steps = stage.advance(graph, state, jax.devices()[:1], Progress())
-        ends = [(time.perf_counter(), spans) for *_, spans in itertools.islice(steps, SPANS.value + 1)]
+        ends = [
+            (time.perf_counter(), dispatches)
+            for *_, dispatches in itertools.islice(steps, DISPATCHES.value + 1)
+        ]
         steps.close()
         each = np.median(np.diff([end for end, _ in ends])) * ends[0][1] / len(graph.train)
         print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}: {each * 1e6:.2f} µs a triple")
@@ -78,9 +81,9 @@ def host() -> None:
         shuffle = sampler.shuffle([0])
         print(f"{recipe}: {built - began:.1f} s to index, {time.perf_counter() - built:.2f} s to shuffle")
         for threads in 1, 2:
-            began, count = time.perf_counter(), 4 * SPANS.value
-            list(ahead(functools.partial(sampler.span, shuffle), range(count), threads))
-            rate = count * len(graph.train) / sampler.spans / (time.perf_counter() - began)
+            began, count = time.perf_counter(), 4 * DISPATCHES.value
+            list(prefetch(functools.partial(sampler.dispatch, shuffle), range(count), threads))
+            rate = count * len(graph.train) / sampler.dispatches / (time.perf_counter() - began)
             print(f"  {threads} threads: {rate / 1e6:.2f} M triples/s")
 
 
@@ -106,7 +109,9 @@ def shards() -> None:
         print(f"{recipe}, {len(graph.entities):,} entities, {stage.layout}")
         for count, sharded in [(counts[-1], False), *((count, count > 1) for count in counts)]:
             placement = Placement(tuple(jax.devices()[:count]), sharded)
-            program = traffic.compiled(stage.learner, stage.blank(graph), batches, stage.hyper, placement)
+            program = traffic.compiled(
+                stage.learner, stage.abstract_state(graph), batches, stage.hyper, placement
+            )
             print(
                 f"  {count} {'shards' if sharded else 'whole'}: {traffic.held(program) / 2**20:,.1f} MiB "
                 f"({memory.need([stage], graph, placement).device / 2**20:,.1f} estimated), "

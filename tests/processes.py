@@ -47,9 +47,9 @@ SECONDS = 240
 """After which a process counts as hung."""
 
 
-def short_spans():
-    """Epochs of several spans."""
-    return mock.patch.multiple(sampler, _SPAN_TRIPLES=1, _LEAST_SPAN_STEPS=4)
+def short_dispatches():
+    """Epochs of several dispatches."""
+    return mock.patch.multiple(sampler, _DISPATCH_TRIPLES=1, _LEAST_DISPATCH_STEPS=4)
 
 
 def always_due():
@@ -194,6 +194,6 @@ def doomed(options, workdir, epochs, fate):
     elif fate == "checkpoint":
         np.lib.format.write_array = write_and_die
     files.replacing = replace_or_die
-    with short_spans():
+    with short_dispatches():
         stranse_jax.train(GRAPH, workdir=workdir, epochs=epochs, **PLAIN)
     signal.pause()  # for a timer that is late

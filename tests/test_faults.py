@@ -20,8 +20,8 @@ from stranse_jax.training.state import State
 
 
 @pytest.fixture(autouse=True)
-def short_spans():
-    with processes.short_spans():
+def short_dispatches():
+    with processes.short_dispatches():
         yield
 
 
@@ -39,12 +39,12 @@ def saved(workdir):
 
 def reached(workdir):
     notes = shards.read_notes(saved(workdir)[-1])
-    return notes["epoch"], notes["span"]
+    return notes["epoch"], notes["dispatch"]
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    with processes.short_spans():
+    with processes.short_dispatches():
         return outcome(tmp_path_factory.mktemp("unbroken"), 2)
 
 
@@ -127,7 +127,7 @@ def test_a_slow_validation_starts_from_a_checkpoint_and_does_not_hold_sigterm_ba
     monkeypatch.setattr(validation, "_MANY_ENTITIES", 1)
     monkeypatch.setattr(validation.Validation, "figures", figures)
     assert outcome(tmp_path, 2) == unbroken
-    assert seen == [(signal.SIG_DFL, (1, processes.stage_of(**PLAIN).sampler(GRAPH).spans))]
+    assert seen == [(signal.SIG_DFL, (1, processes.stage_of(**PLAIN).sampler(GRAPH).dispatches))]
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 

@@ -163,7 +163,7 @@ def test_each_negative_counts_by_its_weight_and_none_is_the_answer_or_twice_the_
 def test_in_the_mean_the_weights_of_a_pool_count_each_entity_once(shared):
     sampler = Sampler(GRAPH, Layout(4, 1, 4), Corruption(negatives=0, **shared))
     totals, tiles = np.zeros((len(Side), ENTITIES + 1)), np.zeros((len(Side), 1))
-    for batches in (span for seed in range(250) for span in sampler.epoch([seed])):
+    for batches in (dispatch for seed in range(250) for dispatch in sampler.epoch([seed])):
         real = batches.relation[:, 0] < RELATIONS
         pool = np.hstack([batches.answers[:, 0, : 4 * shared.get("tile", 0), 0], batches.pool])[real]
         np.add.at(totals, (batches.side[real, None], pool), np.exp(batches.extras["log_weights"][real, 0]))

@@ -23,17 +23,17 @@ from stranse_jax.training.state import State
 _LEAST_SECONDS = 10
 _MOST_SHARE = 0.04
 _DAMAGE = (FileNotFoundError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile)
-Blank = Callable[[int], tuple[State, Params]]
+AbstractState = Callable[[int], tuple[State, Params]]
 """For a stage, the shapes of its state and of the best parameters."""
 
 
 @dataclasses.dataclass
 class Position:
-    """All that a run needs to carry on. Randomness follows from the seed, the stage, the epoch and the span.
+    """All that a run needs to carry on. Randomness follows from the seed, stage, epoch and dispatch.
 
     Attributes:
         stage: A place in the list of stages.
-        epoch, span, loss: That stage's `Progress`.
+        epoch, dispatch, loss: That stage's `Progress`.
         history: A record for each epoch so far, of all stages.
         best: The finished parameters that have done best on validation, where the best are kept.
         best_record: Their record in the history.
@@ -42,7 +42,7 @@ class Position:
     state: State
     stage: int = 0
     epoch: int = 0
-    span: int = 0
+    dispatch: int = 0
     loss: float = 0.0
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     best: Params | None = None
@@ -50,7 +50,7 @@ class Position:
 
     @property
     def progress(self) -> Progress:
-        return Progress(self.epoch, self.span, self.loss)
+        return Progress(self.epoch, self.dispatch, self.loss)
 
 
 def exist(folder: Path) -> bool:
@@ -100,13 +100,13 @@ class Checkpoints:
         self._next, self._good = 1, 0
         self._saved: tuple[int, Progress] | None = None
 
-    def restore(self, blank: Blank) -> Position | None:
+    def restore(self, abstract_state: AbstractState) -> Position | None:
         """The latest position that every process can read, or None for a run that has not saved one yet."""
         numbers = [int(x) for x in hosts.texts(" ".join(map(str, _numbers(self._folder)[:64])))[0].split()]
         self._next = max(numbers, default=0) + 1
         for number in numbers:
             with hosts.together():
-                position = self._read(self._folder / str(number), blank)
+                position = self._read(self._folder / str(number), abstract_state)
             if hosts.gathered(np.array(position is not None)).all() and position:
                 position.state = position.state.placed(self._placement)
                 self._good, self._saved = number, (position.stage, position.progress)
@@ -144,13 +144,13 @@ class Checkpoints:
             if number not in numbers:
                 files.remove_folder(self._folder / str(number))
 
-    def _read(self, path: Path, blank: Blank) -> Position | None:
+    def _read(self, path: Path, abstract_state: AbstractState) -> Position | None:
         """A checkpoint that was cut short while it was written is passed over in silence."""
         if not shards.is_complete(path):
             return None
         try:
             notes = shards.read_notes(path)
-            state, best = blank(notes["stage"])
+            state, best = abstract_state(notes["stage"])
             arrays = shards.read_arrays(
                 path, {"state": state, "best": best if notes["best_record"] else None}
             )

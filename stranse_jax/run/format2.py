@@ -6,11 +6,17 @@ shared array was a table of one row. And the best parameters had their inverse r
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 _STORED_SLOT = re.compile(r"state/optimizer/(\w+)/(?:inner_states/\w+/inner_state/)?(.+)")
 _SLOT = re.compile(r"state/optimizer/(\w+)/\w+/\d+/(.+)")
+
+
+def migrated_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint's position under today's names. Format 2 called a dispatch a span."""
+    return {"dispatch" if name == "span" else name: value for name, value in notes.items()}
 
 
 def migrated(

@@ -90,7 +90,7 @@ def place(
 
 
 def _of_stage(stage: Stage, graph: Graph, placement: Placement) -> Need:
-    state, entities = stage.blank(graph), len(graph.entities)
+    state, entities = stage.abstract_state(graph), len(graph.entities)
     away = 1 - 1 / len(placement.devices) if placement.sharded else 0
     table, params = _bytes(state.params["entity"]), _bytes(state.params)
     held = _bytes(state) + 4 * entities * (1 - away) - away * (table + _bytes(state.optimizer["entity"]))

@@ -30,7 +30,7 @@ from stranse_jax.run.data import load_for_run, separate_reading
 from stranse_jax.run.memory import place
 from stranse_jax.run.same_run import Request, SavedRun
 from stranse_jax.run.start import starting_params, with_hidden_rows
-from stranse_jax.run.trainer import Record, Trainer, Watch
+from stranse_jax.run.trainer import EarlyStopping, Record, Trainer
 from stranse_jax.run.validation import Validation
 from stranse_jax.run.without_test import WithoutTest
 
@@ -181,8 +181,10 @@ def _learn(
     """All that is trained or chosen, and the history of it. The graph has no trace of test."""
     plan = stages.plan(config, graph)
     validation = Validation(plan[-1].scorer, graph, config.validate_on, placement)
-    watch = Watch(validation, config.validate_every, config.keep == "best", config.patience, listen)
-    params, notes, history = Trainer(plan, graph, watch, placement).train(
+    stopping = EarlyStopping(
+        validation, config.validate_every, config.keep == "best", config.patience, listen
+    )
+    params, notes, history = Trainer(plan, graph, stopping, placement).train(
         workdir, lambda: starting_params(config.start_from, plan, graph)
     )
     if config.evidence.paths:

@@ -82,7 +82,7 @@ def has_test_labels(folder: Path) -> bool:
 
 def read_notes(folder: Path) -> dict[str, Any]:
     with _files(folder)[0].open("rb") as file, zipfile.ZipFile(file) as archive:
-        return json.loads(archive.read(_NOTES))
+        return format2.migrated_notes(json.loads(archive.read(_NOTES)))
 
 
 def read_arrays(folder: Path, shapes: Any) -> Any:

@@ -29,7 +29,7 @@ Record = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
-class Watch:
+class EarlyStopping:
     """How validation steers a run.
 
     Attributes:
@@ -90,16 +90,18 @@ class _Keeper:
 class Trainer:
     """Trains the last stage's model. What is validated or returned is a copy finished to its bounds."""
 
-    def __init__(self, stages: Sequence[Stage], graph: Graph, watch: Watch, placement: Placement) -> None:
-        self._stages, self._graph, self._watch, self._placement = stages, graph, watch, placement
-        self._keep_best = watch.keep_best and len(watch.validation.triples) > 0
+    def __init__(
+        self, stages: Sequence[Stage], graph: Graph, stopping: EarlyStopping, placement: Placement
+    ) -> None:
+        self._stages, self._graph, self._stopping, self._placement = stages, graph, stopping, placement
+        self._keep_best = stopping.keep_best and len(stopping.validation.triples) > 0
         self._bounds = Bounds(stages[-1].scorer, graph, stages[-1].reciprocal, placement)
 
     def train(self, workdir: Path, start: Callable[[], Params | None]) -> tuple[Params, Record, list[Record]]:
         """The parameters to keep, notes on them, and the history. It goes on from any checkpoint."""
         checkpoints = Checkpoints(workdir / folder.CHECKPOINTS, self._placement)
-        if position := checkpoints.restore(self._blank):
-            where = f"in epoch {position.epoch + 1}" if position.span else f"after epoch {position.epoch}"
+        if position := checkpoints.restore(self._abstract_state):
+            where = f"in epoch {position.epoch + 1}" if position.dispatch else f"after epoch {position.epoch}"
             log.info("resuming %s of %s", where, self._stages[position.stage].name)
         position = position or Position(self._stages[0].init_on(self._placement, self._graph, start))
         keeper = _Keeper(workdir, checkpoints, position)
@@ -110,9 +112,9 @@ class Trainer:
         del position.state
         return params, {**record, "largest_mapped_norm": self._bounds.largest_norm(params)}, position.history
 
-    def _blank(self, index: int) -> tuple[State, Params]:
+    def _abstract_state(self, index: int) -> tuple[State, Params]:
         """The shapes of a stage's state, and of the parameters that are kept."""
-        return self._stages[index].blank(self._graph), jax.eval_shape(
+        return self._stages[index].abstract_state(self._graph), jax.eval_shape(
             lambda: self._stages[-1].fresh(self._graph)
         )
 
@@ -138,47 +140,49 @@ class Trainer:
         devices = _stage_devices(stage, self._stages[-1], self._graph, self._placement)
         steps = stage.advance(self._graph, position.state, devices, position.progress)
         with progress(stage.name, stage.epochs, "epochs", position.epoch) as bar, contextlib.closing(steps):
-            for position.state, now, spans in steps:
-                if not now.span:
+            for position.state, now, dispatches in steps:
+                if not now.dispatch:
                     self._close_epoch(stage, position, keeper)
                     bar.set_postfix(loss=now.loss, refresh=False)
                     bar.update()
-                elif now.span < spans:  # An epoch of a huge graph takes minutes.
+                elif now.dispatch < dispatches:  # An epoch of a huge graph takes minutes.
                     bar.set_postfix(
-                        epoch=f"{now.span / spans:.0%}", loss=now.loss * spans / now.span, refresh=False
+                        epoch=f"{now.dispatch / dispatches:.0%}",
+                        loss=now.loss * dispatches / now.dispatch,
+                        refresh=False,
                     )
                     bar.update(0)
-                position.epoch, position.span, position.loss = now
+                position.epoch, position.dispatch, position.loss = now
                 keeper.offer()
-                if not now.span and self._is_stale(position):
-                    log.info("stopping early: %d validations brought no better MRR", self._watch.patience)
+                if not now.dispatch and self._is_stale(position):
+                    log.info("stopping early: %d validations brought no better MRR", self._stopping.patience)
                     break
 
     def _close_epoch(self, stage: Stage, position: Position, keeper: _Keeper) -> None:
-        """Records the epoch whose spans are all done. SIGTERM does not have to wait for a slow validation."""
+        """Records the epoch whose dispatches are all done. SIGTERM need not wait for a slow validation."""
         record: Record = {"stage": stage.name, "epoch": position.epoch + 1, "loss": position.loss}
-        if stage is self._stages[-1] and record["epoch"] % self._watch.every == 0:
-            if is_slow := self._watch.validation.is_slow:
+        if stage is self._stages[-1] and record["epoch"] % self._stopping.every == 0:
+            if is_slow := self._stopping.validation.is_slow:
                 keeper.save()
             with keeper.sigterm.prompt() if is_slow else contextlib.nullcontext():
                 position.best, position.best_record = self._validate(position, record)
         position.history.append(record)
         keeper.events.add(len(position.history), record)
-        self._watch.listen(record)
+        self._stopping.listen(record)
 
     def _params(self, position: Position) -> Params:
         return position.state.whole_params(self._placement)
 
     def _is_stale(self, position: Position) -> bool:
         mrrs = [record["valid_mrr"] for record in position.history if "valid_mrr" in record]
-        return bool(mrrs) and 0 < self._watch.patience < len(mrrs) - mrrs.index(max(mrrs))
+        return bool(mrrs) and 0 < self._stopping.patience < len(mrrs) - mrrs.index(max(mrrs))
 
     def _validate(self, position: Position, record: Record) -> tuple[Params | None, Record | None]:
         """Adds the present parameters' figures to the record. Returns the best so far, if those are kept."""
         largest, params = self._bounds.measure_and_finish(self._params(position))
         if largest is not None:
             record["mapped_norm_before_finish"] = largest
-        record.update({f"valid_{name}": x for name, x in self._watch.validation.figures(params).items()})
+        record.update({f"valid_{name}": x for name, x in self._stopping.validation.figures(params).items()})
         shown = (f"{name} {value:.4g}" for name, value in record.items() if isinstance(value, float))
         log.info("epoch %d: %s", record["epoch"], ", ".join(shown))
         best = position.best_record
@@ -190,7 +194,7 @@ class Trainer:
         """A last epoch between two validations competes too, but not in a later, longer run."""
         last = {"epoch": position.epoch}
         best, record = position.best, position.best_record
-        if best and position.epoch % self._watch.every:
+        if best and position.epoch % self._stopping.every:
             best, record = self._validate(position, last)
         if best and record:
             return best, {"epoch": record["epoch"]}

@@ -17,11 +17,11 @@ from stranse_jax.training.negatives import checked, uniform_negatives
 from stranse_jax.training.pools import Pools, once_each
 from stranse_jax.training.terms import Term
 
-_MOST_SPAN_VALUES = 1 << 23
-_SPAN_TRIPLES = 1 << 18
-"""A run can stop only between spans. This many take a CPU core a second or two."""
-_SPAN_POOL = 256
-_LEAST_SPAN_STEPS = 16
+_MOST_DISPATCH_VALUES = 1 << 23
+_DISPATCH_TRIPLES = 1 << 18
+"""A run can stop only between dispatches. This many take a CPU core a second or two."""
+_DISPATCH_POOL = 256
+_LEAST_DISPATCH_STEPS = 16
 
 
 def _bernoulli(graph: Graph) -> np.ndarray:
@@ -39,11 +39,11 @@ HEAD_RATES: dict[str, Callable[[Graph], np.ndarray]] = {
 
 
 class Shuffle(NamedTuple):
-    """The order of one epoch, from which each of its spans can be made apart from the others.
+    """The order of one epoch, from which each of its dispatches can be made apart from the others.
 
     Attributes:
         order: Positions in the training set, shuffled within each relation.
-        sides, tiles: By span, each batch's side and its tiles, with −1 for none.
+        sides, tiles: By dispatch, each batch's side and its tiles, with −1 for none.
     """
 
     seed: Sequence[int]
@@ -53,7 +53,9 @@ class Shuffle(NamedTuple):
 
 
 class Sampler:
-    """Makes epochs. Each holds every training triple once, in `spans` stacks of `steps` batches.
+    """Makes epochs. Each holds every training triple once, in `dispatches` stacks of batches.
+
+    A dispatch is such a stack, of `steps_per_dispatch` batches, which one call hands to the devices.
 
     Args:
         reciprocal: A head query becomes a tail query of the relation's inverse, whose id is R higher.
@@ -96,20 +98,20 @@ class Sampler:
         self._tile_starts = (self._ends - counts)[self._tile_relations] + places * layout.tile_size
         # Room for both sides to end in a batch that is part empty.
         steps = (len(self._tile_relations) + 2 * layout.tiles - 2) // layout.tiles
-        heavy = max(self._entities // _SPAN_POOL, 1) if corruption.all_entities else 1
-        most = max(_SPAN_TRIPLES // heavy // (layout.tiles * layout.tile_size), _LEAST_SPAN_STEPS)
-        self.spans = -(-steps // max(min(most, _MOST_SPAN_VALUES // self._values_per_batch()), 1))
-        self.steps = -(-steps // self.spans)
+        heavy = max(self._entities // _DISPATCH_POOL, 1) if corruption.all_entities else 1
+        most = max(_DISPATCH_TRIPLES // heavy // (layout.tiles * layout.tile_size), _LEAST_DISPATCH_STEPS)
+        self.dispatches = -(-steps // max(min(most, _MOST_DISPATCH_VALUES // self._values_per_batch()), 1))
+        self.steps_per_dispatch = -(-steps // self.dispatches)
 
     @property
     def is_parallel(self) -> bool:
-        """Whether several threads may make spans. Link features are padded by the spans before."""
+        """Whether several threads may make dispatches. Link features are padded by the dispatches before."""
         return self._pairs is None
 
     def epoch(self, seed: Sequence[int], done: int = 0) -> Iterator[Batch]:
-        """The spans of one epoch after the first `done`."""
+        """The dispatches of one epoch after the first `done`."""
         shuffle = self.shuffle(seed)
-        return (self.span(shuffle, number) for number in range(done, self.spans))
+        return (self.dispatch(shuffle, number) for number in range(done, self.dispatches))
 
     def shuffle(self, seed: Sequence[int]) -> Shuffle:
         """Train is sorted by relation, so each is shuffled where it lies, and mostly within the cache."""
@@ -118,14 +120,14 @@ class Sampler:
             rng.shuffle(order[start:end])
         return Shuffle(seed, order, *self._deal(rng))
 
-    def span(self, shuffle: Shuffle, number: int) -> Batch:
-        """Batches stacked along a first axis. Each span has a random key of its own."""
+    def dispatch(self, shuffle: Shuffle, number: int) -> Batch:
+        """Batches stacked along a first axis. Each dispatch has a random key of its own."""
         tiles = shuffle.tiles[number]
         places = self._tile_starts[tiles, None] + np.arange(self._layout.tile_size)
         real = (places < self._ends[self._tile_relations[tiles], None]) & (tiles[:, None] >= 0)
         triples = np.where(real, shuffle.order.take(places, mode="clip"), np.int64(-1))
         rng = np.random.default_rng([*shuffle.seed, 1 + number])
-        return self._span(rng, triples, shuffle.sides[number], tiles)
+        return self._dispatch(rng, triples, shuffle.sides[number], tiles)
 
     def _values_per_batch(self) -> int:
         """About how many numbers a batch takes on the host."""
@@ -136,17 +138,17 @@ class Sampler:
         return self._layout.tiles * (own + pool + (size * pool // 4 if self._pairs else 0))
 
     def _deal(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Draws a side for each tile. Returns, by span, each batch's side and its tiles, with −1 for none."""
-        width, steps = self._layout.tiles, self.spans * self.steps
+        """Draws a side for each tile. Gives, by dispatch, each batch's side and tiles, with −1 for none."""
+        width, steps = self._layout.tiles, self.dispatches * self.steps_per_dispatch
         drawn = (rng.random(len(self._tile_relations)) >= self._head_rates[self._tile_relations]).astype(int)
         batch_sides, slots = tiling.places(np.bincount(drawn, minlength=len(Side)), width)
         order = rng.permutation(steps)
         sides, tiles = np.zeros(steps, np.int32), np.full(steps * width, -1)
         sides[order[: len(batch_sides)]] = batch_sides
         tiles[order[slots // width] * width + slots % width] = np.argsort(drawn + rng.random(len(drawn)))
-        return sides.reshape(self.spans, -1), tiles.reshape(self.spans, -1)
+        return sides.reshape(self.dispatches, -1), tiles.reshape(self.dispatches, -1)
 
-    def _span(
+    def _dispatch(
         self, rng: np.random.Generator, triples: np.ndarray, sides: np.ndarray, tiles: np.ndarray
     ) -> Batch:
         width, corruption = self._layout.tiles, self._corruption
@@ -159,7 +161,7 @@ class Sampler:
         for side in Side:
             own = np.flatnonzero(tile_sides == side)
             anchor[own], answers[own] = self._corrupt(rng, relation[own], triples[own], side)
-        drawn = self._pools.draw(rng, self.steps) if self._pools else None
+        drawn = self._pools.draw(rng, self.steps_per_dispatch) if self._pools else None
         extras = self._extras(tile_sides, relation, anchor, answers, drawn)
         if self._noise:
             extras["key"] = rng.integers(1 << 32, size=len(tiles), dtype=np.uint32)
@@ -169,7 +171,7 @@ class Sampler:
             others[name] = self._directed(ids, tile_sides)
         by_tile = (self._directed(relation, tile_sides), anchor, answers, others, extras)
         relation, anchor, answers, others, extras = jax.tree.map(
-            lambda x: x.reshape(self.steps, width, *x.shape[1:]), by_tile
+            lambda x: x.reshape(self.steps_per_dispatch, width, *x.shape[1:]), by_tile
         )
         return Batch(None if self._reciprocal else sides, relation, anchor, answers, drawn, others, extras)
 

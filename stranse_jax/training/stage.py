@@ -30,12 +30,12 @@ class Progress(NamedTuple):
 
     Attributes:
         epoch: The epochs that are closed.
-        span: The spans of the next that are done, which may be all.
-        loss: What those add to the mean loss of a triple or, at span 0, that of the epoch just closed.
+        dispatch: The dispatches of the next that are done, which may be all.
+        loss: What those add to the mean loss of a triple or, at dispatch 0, that of the epoch just closed.
     """
 
     epoch: int = 0
-    span: int = 0
+    dispatch: int = 0
     loss: float = 0.0
 
 
@@ -91,7 +91,7 @@ class Stage:
             # Without the wait, their working space would be held while the sampler builds its indices.
             return jax.block_until_ready(self.init(graph, start()).placed(placement))
 
-    def blank(self, graph: Graph) -> State:
+    def abstract_state(self, graph: Graph) -> State:
         """The shapes of the state."""
         return jax.eval_shape(lambda: self.learner.init(self.fresh(graph)))
 
@@ -109,44 +109,47 @@ class Stage:
         The next epoch overwrites a state's arrays, so copy what has to last.
         """
         for now, progress, _ in self.advance(graph, state, devices, Progress(done)):
-            if not progress.span:
+            if not progress.dispatch:
                 yield progress.epoch, now, progress.loss
 
     def advance(
         self, graph: Graph, state: State, devices: Sequence[jax.Device], start: Progress
     ) -> Generator[tuple[State, Progress, int], None, None]:
-        """The same after each span, and again when that closes an epoch. A run can go on from any of them.
+        """The same after each dispatch, and again when that closes an epoch. A run can go on from any.
 
-        The last item is the number of spans in an epoch.
+        The last item is the number of dispatches in an epoch.
         """
         sampler, update, hyper = self.sampler(graph), self.learner.compile(devices), self._hyper(graph)
         lengths = state.length("entity"), state.length("relation")
-        with contextlib.closing(self._spans(sampler, update, lengths, start)) as spans:
-            _, done, loss = start if start.span else Progress()
+        with contextlib.closing(self._dispatches(sampler, update, lengths, start)) as dispatches:
+            _, done, loss = start if start.dispatch else Progress()
             for epoch in range(start.epoch, self.epochs):
                 slowed = hyper.slowed(float(self.schedule(epoch)))
-                for span in range(done, sampler.spans):
-                    state, losses = update.dispatch(state, next(spans), slowed)
+                for dispatch in range(done, sampler.dispatches):
+                    state, losses = update.dispatch(state, next(dispatches), slowed)
                     loss += float(np.asarray(losses).sum(dtype=float)) / len(graph.train)
                     if not math.isfinite(loss):
                         cause = "its loss is not finite; lower the rate"
                         raise Diverged(f"{self.name} diverged in epoch {epoch + 1}: {cause}")
-                    yield state, Progress(epoch, span + 1, loss), sampler.spans
-                yield state, Progress(epoch + 1, 0, loss), sampler.spans
+                    yield state, Progress(epoch, dispatch + 1, loss), sampler.dispatches
+                yield state, Progress(epoch + 1, 0, loss), sampler.dispatches
                 done, loss = 0, 0.0
 
-    def _spans(
+    def _dispatches(
         self, sampler: Sampler, update: Update, lengths: tuple[int, int], start: Progress
     ) -> Generator[Batch, None, None]:
-        """The spans from `start` on. Other threads shuffle, sample and send them while the devices work."""
+        """The dispatches from `start` on. Other threads shuffle, sample and send them meanwhile."""
 
         def wanted() -> Iterator[tuple[Shuffle, int]]:
             seeds = ([*self.seed, epoch + 1] for epoch in range(start.epoch, self.epochs))
             for later, shuffle in enumerate(prefetch(sampler.shuffle, seeds)):
-                yield from ((shuffle, span) for span in range(0 if later else start.span, sampler.spans))
+                yield from (
+                    (shuffle, dispatch)
+                    for dispatch in range(0 if later else start.dispatch, sampler.dispatches)
+                )
 
         threads = spare_cores() if sampler.is_parallel else 1
-        yield from prefetch(lambda which: update.feed(sampler.span(*which), *lengths), wanted(), threads)
+        yield from prefetch(lambda which: update.feed(sampler.dispatch(*which), *lengths), wanted(), threads)
 
     def _hyper(self, graph: Graph) -> Hyper:
         if self.hyper.pull is None:
