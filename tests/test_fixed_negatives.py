@@ -1,5 +1,6 @@
 import dataclasses
 import importlib.util
+import pickle
 import runpy
 from pathlib import Path
 
@@ -50,6 +51,18 @@ def test_each_triple_is_ranked_among_its_own_negatives(tmp_path, stranse):
     MODEL.save(tmp_path / "model")
     done = stranse("evaluate", f"--workdir={tmp_path / 'model'}", f"--negatives={tmp_path / 'test.npz'}")
     assert f"{found.metrics['filtered']['mrr']:.3f}" in done.out
+
+
+def test_in_an_ogb_folder_ids_get_the_labels_of_its_mapping(tmp_path):
+    for name in "raw", "mapping", "split/time":
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "raw/edge.csv").write_text("0,1\n")
+    (tmp_path / "mapping/nodeidx2name.csv").write_text(
+        "node idx,name\n" + "".join(f"{n},{112 - n}\n" for n in range(13))
+    )
+    ids = {key: x if key == "relation" else 112 - x for key, x in ARRAYS.items()}
+    (tmp_path / "split/time/test.pt").write_bytes(pickle.dumps(ids, 2))
+    assert MODEL.evaluate(negatives=tmp_path / "split/time/test.pt") == MODEL.evaluate(negatives=ARRAYS)
 
 
 def test_the_figures_are_those_of_ogb_s_evaluator():

@@ -10,9 +10,7 @@ def define(values: flags.FlagValues) -> None:
     common.define_model(values)
     common.text(values, "split", "train, valid or test.", "test")
     common.text(values, "triples", "A file of triples to rank in place of a split.")
-    about = (
-        "An .npz file of triples to rank, each among its own negatives: OGB's head_neg and tail_neg arrays."
-    )
+    about = "OGB's test.pt, or an .npz like it: triples to rank, each among its own head_neg and tail_neg."
     common.text(values, "negatives", about)
     common.text(values, "ranks", f"Each triple's ranks. {common.TABLE_FILE}")
     flags.DEFINE_integer("sample", 0, "Rank only this many of the triples.", flag_values=values)

@@ -24,7 +24,7 @@ def main(values: flags.FlagValues) -> None:
     if values.queries is not None and query.count(None) < len(query):
         raise UserError("give --queries or the parts of one query, not both")
     model = common.open_model(values)
-    options = {name: values[name].value for name in ("top", "min_probability", "include_known", "why")}
+    options = {name: getattr(values, name) for name in ("top", "min_probability", "include_known", "why")}
     options |= common.candidates(values)
     if values.queries is None:
         rows = model.predict(*query, encoding=values.encoding, **options)

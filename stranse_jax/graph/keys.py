@@ -49,7 +49,7 @@ def sort_distinct(keys: np.ndarray) -> np.ndarray:
 
 
 def count_distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same, with how often each occurs.
+    """The distinct keys, ascending, and how often each occurs. It sorts `keys` in place.
 
     >>> [x.tolist() for x in count_distinct(np.array([5, 2, 5]))]
     [[2, 5], [1, 2]]
@@ -87,7 +87,9 @@ def find(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def find_distinct(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`find` among distinct integers, without a search if they have no gaps. Others' places mean nothing.
+    """`find` among distinct integers, which needs no search if they have no gaps.
+
+    The place of a value that is absent means nothing.
 
     >>> [x.tolist() for x in find_distinct(np.array([4, 5, 6]), np.array([6, 7]))]
     [[2, 3], [True, False]]

@@ -105,7 +105,7 @@ def _groups(
 
 
 def _spare(triples: np.ndarray, pool: np.ndarray, groups: np.ndarray, n_entities: int) -> np.ndarray:
-    """Groups that can all leave train without taking away an entity or a relation. No other can join them.
+    """A maximal set of groups that can leave train together without taking away an entity or a relation.
 
     In each round, a group that is the only one left for something stays for good. Whatever is not yet safe
     then keeps its highest group for another round, and all other groups are spare.

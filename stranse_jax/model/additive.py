@@ -126,5 +126,5 @@ def _fit(examples: Examples, n_groups: int, observed: float) -> tuple[Curves, np
 
 def _knots(values: np.ndarray, hits: np.ndarray) -> np.ndarray:
     """The ends of the values' range, and quantiles among the hits, since detail matters where those are."""
-    inner = np.quantile(values[hits], _QUANTILES) if hits.any() else []
+    inner = np.quantile(values[hits], _QUANTILES) if hits.any() else values[:0]
     return np.unique(np.r_[values.min(), inner, values.max()])

@@ -183,7 +183,7 @@ def _known_with(graph: Graph, triples: np.ndarray) -> list[Answers]:
 
 
 def _outside(triples: np.ndarray, allowed: Candidates) -> int:
-    """Such answers are ranked among the candidates all the same, though `predict` would never give them."""
+    """Counts the true answers that are no candidates. They are ranked, though `predict` never gives them."""
     count = sum(
         np.isin(triples[rows, side.answer], allowed(relation, side), invert=True).sum()
         for relation, rows in groups(triples[:, RELATION])

@@ -37,7 +37,7 @@ def trained_id(model: Model, column: int, label: str) -> int:
 
 
 def resolve(model: Model, table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """The ids of a table of triples, −1 where there is none; and for each row why it is of no use, or ""."""
+    """The ids of a table of triples, −1 for an unknown label, and why each row cannot be scored, or ""."""
     ids, notes = np.empty((len(table), len(ROLES)), np.int32), np.full(len(table), "", object)
     for column, role in reversed(list(enumerate(ROLES))):
         words = vocabulary(model.graph, column)

@@ -22,7 +22,7 @@ class QueryFeatures:
         self._starts = np.searchsorted(ordered, np.arange(entities + 1) * self._size)
         self._roles = (ordered % self._size).astype(np.int32)
         self._holders = np.bincount(self._roles, minlength=self._size)
-        self._degrees = sum(np.bincount(train[:, side.anchor], minlength=entities) for side in Side)
+        self._degrees = np.sum([np.bincount(train[:, side.anchor], minlength=entities) for side in Side], 0)
 
     def facts(self, relation: int) -> np.ndarray:
         """The training triples of a relation."""
