@@ -17,7 +17,7 @@ from stranse_jax import UserError
 from stranse_jax.config import choices
 from stranse_jax.config.recipes import as_json
 from stranse_jax.model.model import Model
-from stranse_jax.run import run
+from stranse_jax.run import reranking, run
 from stranse_jax.run.without_test import WithoutTest
 from stranse_jax.sweeps import best_config, sweep, sweep_space
 from stranse_jax.sweeps.sweep_space import Range
@@ -122,6 +122,20 @@ def test_a_grid_compiles_once_for_each_shape_and_ranks_test_once(swept, ranked, 
     assert ranked == ["valid", "test"]
     blind = dataclasses.replace(found.model, graph=WithoutTest.of(found.model.graph).graph)
     assert blind.evaluate("valid")["filtered"]["mr"] == min(column(found, "valid_mr"))
+
+
+@pytest.mark.parametrize(
+    ("options", "fitted"),
+    [
+        ({"grid": "rate=0.01,0.05", "rerank": True}, 1),
+        ({"grid": "rerank_direct_links=true,false", "rerank": True}, 3),
+    ],
+)
+def test_only_the_winner_gets_a_reranker_unless_that_is_swept(swept, monkeypatch, options, fitted):
+    calls = []
+    monkeypatch.setattr(reranking, "with_reranker", lambda model, *_: calls.append(model) or model)
+    swept(**options)
+    assert len(calls) == fitted
 
 
 def test_diverged_and_impossible_trials_are_recorded(swept):

@@ -142,7 +142,8 @@ def fit(
     Args:
         listen: Is given the record of each epoch, in every stage.
         shard, memory: Those of `train`.
-        finish: Whether to calibrate, widen and save the model. A later call can do so, from the checkpoint.
+        finish: Whether to add any reranker to the embedding, and to calibrate, widen and save the model.
+            A later call can do so, from the checkpoint.
     """
     if config.scorer and storage.find(workdir):  # Loading refuses a scorer that has changed since.
         storage.load(Model, workdir, config.scorer)
@@ -158,6 +159,10 @@ def fit(
     without_test, history = _learn(workdir, config, seen.graph, placement, listen)
     if not finish:
         return Fit(without_test, without_test)
+    if config.rerank:
+        from stranse_jax.run.reranking import with_reranker
+
+        without_test = with_reranker(without_test, config, placement)
     without_test = fitting.calibrated(without_test, len(seen.whole.splits["test"]))
     model = seen.widen(without_test)
     if config.start_from:
@@ -178,7 +183,7 @@ def fit(
 def _learn(
     workdir: Path, config: ConfigDict, graph: Graph, placement: Placement, listen: Callable[[Record], None]
 ) -> tuple[Model, list[Record]]:
-    """All that is trained or chosen, and the history of it. The graph has no trace of test."""
+    """The embedding with its graph evidence, and its history. The graph has no trace of test."""
     plan = stages.plan(config, graph)
     validation = Validation(plan[-1].scorer, graph, config.validate_on, placement)
     stopping = EarlyStopping(
@@ -191,10 +196,6 @@ def _learn(
         params = path_fit.with_paths(params, config, graph, validation)
     description = stages.describe(config)
     model = Model(description, params, graph, training=notes, custom=config.scorer, placement=placement)
-    if config.rerank:
-        from stranse_jax.run.reranking import with_reranker
-
-        model = with_reranker(model, config, placement)
     return model, history
 
 

@@ -111,7 +111,8 @@ def sweep(
         config = base if space is None else _resolving_to(base, request.config, seen.graph)
         space = _default_space(base, seen.graph, fixed, saved) if space is None else space
 
-        runner = Runner(path / folder.RUNS, seen, seeds, base.validate_on, platform, devices)
+        with_reranker = not {"rerank", "rerank_direct_links"}.isdisjoint(space)
+        runner = Runner(path / folder.RUNS, seen, seeds, base.validate_on, platform, devices, with_reranker)
         stack.enter_context(jax.default_device(runner.devices_for(base)[0]))
         terms = _terms(space, "grid" if is_grid else "search") | {"select": select, "seeds": seeds}
         if saved:

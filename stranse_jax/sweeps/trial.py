@@ -16,6 +16,7 @@ from stranse_jax import files, run_files
 from stranse_jax.config import stages
 from stranse_jax.config.recipes import as_json, get_config, saved_config
 from stranse_jax.errors import Diverged
+from stranse_jax.evaluation.metrics import figures
 from stranse_jax.model.model import Model
 from stranse_jax.parallel import devices
 from stranse_jax.run import checkpoints, folder, run
@@ -69,6 +70,7 @@ class Runner:
 
     Attributes:
         validate_on: How many validation triples judge a trial.
+        with_reranker: Whether trials get their rerankers. Otherwise they are judged by the embedding alone.
     """
 
     root: Path
@@ -77,6 +79,7 @@ class Runner:
     validate_on: int
     platform: str | None
     devices: int | None
+    with_reranker: bool = False
 
     def folder(self, settings: dict[str, Any]) -> Path:
         """Where the run with these settings is kept, even if it began before some of today's existed."""
@@ -100,13 +103,15 @@ class Runner:
         """The config's model on the graph without test. It goes on from any checkpoint that is intact.
 
         Args:
-            finish: As in `run.fit`. Only the winner needs it.
+            finish: As in `run.fit`. Only the winner needs it, unless trials get rerankers.
         """
         path, chosen = self.folder(as_json(config)), self.devices_for(config)
         if not checkpoints.latest_intact(path / run_files.CHECKPOINTS):
             files.remove_folder(path / run_files.CHECKPOINTS)
         with folder.locked(path), jax.default_device(chosen[0]):
-            return run.fit(path, config, self.seen, chosen, listen, finish=finish).without_test
+            return run.fit(
+                path, config, self.seen, chosen, listen, finish=finish or self.with_reranker
+            ).without_test
 
     def attempt(
         self,
@@ -164,4 +169,7 @@ class Runner:
 
     def _judge(self, config: ConfigDict, model: Model) -> dict[str, float]:
         with jax.default_device(self.devices_for(config)[0]):
-            return Validation(model.scorer, model.graph, self.validate_on).figures(model.params)
+            validation = Validation(model.scorer, model.graph, self.validate_on)
+            if model.reranker is None:
+                return validation.figures(model.params)
+            return figures(model.predictor.rank(validation.triples, model.known)["filtered"].mean)
