@@ -14,7 +14,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.graph.load import load_graph
 from stranse_jax.model.model import Model
 from stranse_jax.run.leaks import without_leaks
-from stranse_jax.run.start import settings_of, starting_params
+from stranse_jax.run.start import starting_params
 from stranse_jax.scorers.models import MODELS
 
 
@@ -163,7 +163,8 @@ def test_the_authors_last_epoch_is_read_unless_a_file_is_named(theirs, graph, lo
     assert by_label(params, graph)["a"] == [0.5, 0]
     assert params["relation"]["head_matrix"].tolist() == [[[1, 3], [2, 4]]]
     assert "--config.norm=2" in log.text
-    assert settings_of(str(theirs)) == {"norm": 2, "reciprocal": False}
+    config = choices.resolve(get_config(settings={"start_from": theirs}), graph)
+    assert (config.norm, config.reciprocal) == (2, False)
     assert by_label(start(next(theirs.glob("*.e9.entity2vec")), graph), graph)["a"] == [0.25, 0]
 
 

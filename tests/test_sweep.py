@@ -79,7 +79,7 @@ def test_the_command_leaves_the_winners_run_and_a_config_that_trains_it_again(st
     done = stranse("sweep", *FLAGS, *still, data, f"--workdir={folder}", "--trials=2", "--seeds=2")
     assert done.status == 0, done.err
     rows = list(csv.DictReader((folder / "trials.tsv").read_text().splitlines(), delimiter="\t"))
-    assert list(rows[0])[3:6] == ["rate", "margin", "valid_mr"]
+    assert list(rows[0])[3:6] == ["margin", "rate", "valid_mr"]
     assert (rows[0]["rate"], rows[0]["margin"]) == ("0.02", "2.0")
     assert all(row["seeds"] == "2" and float(row["sd"]) > 0 for row in rows)
     best = max(rows, key=lambda row: float(row["valid_mrr"]))

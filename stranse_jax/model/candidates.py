@@ -76,7 +76,7 @@ def _typed(graph: Graph, types: Any, encoding: str) -> Candidates:
 
 
 def _known_ids(graph: Graph, labels: Any, source: Any) -> np.ndarray:
-    """The ids of a file's labels. Some unknown labels get a warning, and nothing but unknown ones an error."""
+    """The ids of a file's labels. Unknown ones get a warning, or an error if all are unknown."""
     ids, name = graph.entities.ids(labels), source if is_path(source) else "the candidates"
     if len(unknown := np.flatnonzero(ids == UNKNOWN)):
         example = labels[unknown[0]].as_py()
