@@ -11,6 +11,7 @@ from stranse_jax.graph.arrow import is_one_of, to_numpy
 from stranse_jax.io.cells import Cells, Row
 from stranse_jax.io.column_flag import ENDS, Places, triple_choice
 from stranse_jax.io.column_guess import guess_places
+from stranse_jax.io.dialect import ONE_COLUMN
 from stranse_jax.io.header_synonyms import ROLES, TRUE, candidates, is_bookkeeping, plain, undecorated
 from stranse_jax.io.options import flag, question
 from stranse_jax.io.qualifiers import MARKS
@@ -129,7 +130,8 @@ def _check_provenance(cells: Cells, header: Row, sample: Sample, found: Places) 
             other = found | {"head": place}
             if heads[head] >= _VAGUEST:  # `end` goes with `start`
                 other["tail"] = next((later for later in spare if later > place), found["tail"])
-            raise _ask(cells, f"the head may be {cells.name(place)} or {cells.name(head)}", other, found)
+            choices = (other, found) if is_apart else (found, other)
+            raise _ask(cells, f"the head may be {cells.name(place)} or {cells.name(head)}", *choices)
 
 
 def _check_relation(cells: Cells, header: Row, sample: Sample, found: Places) -> None:
@@ -161,7 +163,10 @@ def _by_order(cells: Cells, sample: Sample) -> Places:
         if len(places) > 3 and not sample.count(place) and is_one_of(cells.columns[place], "").all():
             places.remove(place)
     if len(places) < 2:
-        raise cells.origin.error(0, f"a fact needs a head and a tail; found {cells.row(0)}")
+        cause = f"a fact needs a head and a tail; found {cells.row(0)}"
+        if " " in cells.row(0)[places[0]] and cells.origin.form == ONE_COLUMN:
+            cause = question(cause, (flag("delimiter", "space"), "if spaces separate them"))
+        raise cells.origin.error(0, cause)
     if len(places) > 2 and _counts_rows(cells.columns[places[0]]):
         places = _past_counter(cells, sample, places)
     found = dict(zip(ENDS if len(places) == 2 else ROLES, places, strict=False))

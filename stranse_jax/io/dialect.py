@@ -13,6 +13,7 @@ from stranse_jax.io.cells import IsHeader, Row
 from stranse_jax.io.header_rows import Record, filled, find_header
 from stranse_jax.io.options import DELIMITERS, ReadOptions, flag, question
 
+ONE_COLUMN = "one column"
 _NAMES = {delimiter: name for name, delimiter in DELIMITERS.items()}
 _CSV_DELIMITERS = ",;|"
 
@@ -37,7 +38,7 @@ class Dialect:
 
     def __str__(self) -> str:
         above = f", data after line {self.skip}" if self.skip else ""
-        return (self.separated if self.width > 1 else "one column") + above
+        return (self.separated if self.width > 1 else ONE_COLUMN) + above
 
 
 def records(lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Record]:
@@ -111,6 +112,8 @@ def _may_be(delimiter: str, readings: dict[str, list[Record]]) -> bool:
 def _under_header(delimiter: str, quoted: bool, first: Record, rows: list[Record]) -> Dialect:
     """Rows may end in more or fewer empty cells than the header does. R leaves their numbers unnamed."""
     (line, header), width = first, _usual_width(rows)
+    if delimiter == "|" and rows and re.fullmatch(r"[-:+ ]*--[-:+ ]*", "".join(rows[0][1])):
+        (line, _), *rows = rows  # Markdown and psql draw a line under the header.
     are_numbered = all(row[0] == str(number) for number, (_, row) in enumerate(rows[:-1], 1))
     if len(rows) > 2 and are_numbered and width == len(header) + 1 == filled(rows[0][1]):
         header = ["", *header]

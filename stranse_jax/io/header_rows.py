@@ -90,12 +90,14 @@ def with_unknown_header(cells: Cells) -> Cells:
 def _is_unlike(first: Row, below: Sample) -> bool:
     """Whether a row that repeats nothing of its columns looks like their names.
 
-    The signs are the `0,1,2` that pandas writes, a wide table with columns of few values, a word above
-    numbers, dates or identifiers, and a pair such as `gene1,gene2`.
+    The signs are the `0,1,2` and the unnamed index that pandas writes, a wide table with columns of few
+    values, a word above numbers, dates or identifiers, and a pair such as `gene1,gene2`.
     """
     words = [cell for cell in first if cell]
     if words == [str(number) for number in range(len(words))]:
         return not any(below.is_number(place) for place, cell in enumerate(first) if cell)
+    if not first[0] and below.is_number(0) and below.is_unique(0):
+        return True
     rows = len(below.columns[0])
     repetitive = [place for place, cell in enumerate(first) if cell and 0 < below.count(place) <= rows / 4]
     if len(first) > 3 and len(repetitive) > 1:

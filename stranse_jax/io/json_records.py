@@ -1,5 +1,6 @@
 """JSON and JSON Lines: records, or rows as lists."""
 
+import dataclasses
 import itertools
 import json
 import re
@@ -13,6 +14,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import text_column
 from stranse_jax.io.cells import Cells, IsHeader, Origin
 from stranse_jax.io.header_rows import under_header
+from stranse_jax.io.header_synonyms import candidates
 from stranse_jax.io.options import ReadOptions
 from stranse_jax.io.sheets import choose_sheet
 from stranse_jax.io.text import read_utf8
@@ -93,11 +95,50 @@ def _cells(rows: list, origin: Origin, is_header: IsHeader, options: ReadOptions
     origin.refuse(
         kinds != kinds[:1], lambda row: f"{str(rows[row])[:80]} is of another kind than the first row"
     )
+    if _all(dict, rows) and (key := _key_of_rows(rows, is_header)) is not None:
+        inner = _spread([record.get(key) or [] for record in rows], origin)
+        return _cells(*inner, is_header, options)
     if _all(dict, rows):
-        return record_cells(rows, origin)
+        return record_cells(*_with_single_ends(rows, origin))
     columns = itertools.zip_longest(*rows) if _all(list, rows) else [rows]
     cells = Cells(origin, [text_column(list(map(_text, column))) for column in columns])
     return under_header(cells, is_header, options.header_line)
+
+
+def _key_of_rows(records: list[dict], is_header: IsHeader) -> str | None:
+    """Where each record is a text or the like with a list of its triples, the one key of those lists."""
+    if is_header(list(_fields(records[:100]))):
+        return None
+
+    def are_triples(rows: Any) -> bool:
+        if _all(dict, rows):
+            return is_header(list(_fields(rows[:1])))
+        return _all(list, rows) and all(len(row) == 3 and _all(str, row) for row in rows)
+
+    keys = {key for record in records[:100] for key, value in record.items() if are_triples(value)}
+    key = keys.pop() if len(keys) == 1 else None
+    return key if all(isinstance(record.get(key) or [], list) for record in records) else None
+
+
+def _with_single_ends(records: list[dict], origin: Origin) -> tuple[list[dict], Origin]:
+    """A record with a list of tails, or of heads, stands for a record with each."""
+    keys = list(dict.fromkeys(itertools.chain.from_iterable(records[:100])))
+    named = candidates(keys)
+    for end in sorted(named.keys() - {"relation"}):
+        key = keys[min(named[end], key=named[end].__getitem__)]
+        if any(isinstance(record.get(key), list) for record in records):
+            groups = [
+                [{**record, key: one} for one in record[key]] if _all(str, record.get(key)) else [record]
+                for record in records
+            ]
+            records, origin = _spread(groups, origin)
+    return records, origin
+
+
+def _spread(groups: list[list], origin: Origin) -> tuple[list, Origin]:
+    """The rows that stand for each record, laid end to end, with where they came from."""
+    records = np.repeat(origin.records, list(map(len, groups)))
+    return list(itertools.chain.from_iterable(groups)), dataclasses.replace(origin, records=records)
 
 
 def _fields(records: list) -> dict[str, list[str]]:

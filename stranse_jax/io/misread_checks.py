@@ -10,7 +10,7 @@ from stranse_jax.io.facts import Facts
 from stranse_jax.io.header_synonyms import ROLES, TRUE, candidates, has_header_words
 from stranse_jax.io.options import ReadOptions, flag, question
 from stranse_jax.io.qualifiers import MARKS
-from stranse_jax.io.sample import are_fractions, are_numbers, spread
+from stranse_jax.io.sample import are_dates, are_fractions, are_numbers, spread
 from stranse_jax.progress import log
 
 _ENOUGH_ROWS = 12
@@ -54,15 +54,20 @@ def check_columns(facts: Facts) -> None:
         return
     head, middle, tail = (set(spread(facts.table[role], _SAMPLE_ROWS)) for role in ROLES)
     _check_weights(facts, head, middle, tail)
+    _check_edge_ids(facts, head, middle, tail)
     _check_relations(facts, head, middle, tail)
 
 
 def _check_weights(facts: Facts, head: set[str], middle: set[str], tail: set[str]) -> None:
-    """A last column of numbers holds weights if they are fractions, or if the middle holds entities."""
-    if not are_numbers(tail) or are_fractions(head):
+    """A last column holds weights if they are fractions, or numbers or dates after two columns of ends."""
+    if not (are_numbers(tail) or are_dates(tail)) or are_fractions(head):
         return
-    middle_holds_entities = len(middle) >= max(len(tail), 4) or len(middle & head) >= max(2, len(middle) / 4)
-    if are_fractions(tail) or (middle_holds_entities and not are_numbers(head)):
+    if are_numbers(head):  # Ids of relations and of entities overlap, so only their numbers tell.
+        middle_holds_entities = len(middle) >= max(len(head) / 2, 10) and 4 * len(tail & head) < len(tail)
+        middle_holds_entities &= are_numbers(middle)
+    else:
+        middle_holds_entities = len(middle) >= max(len(tail), 4) or _overlaps(middle, head)
+    if are_fractions(tail) or middle_holds_entities:
         edges = dict(zip(ENDS, (facts.places[role] for role in ROLES), strict=False))
         are_marks = tail <= set(MARKS)
         choices = [
@@ -77,8 +82,25 @@ def _check_weights(facts: Facts, head: set[str], middle: set[str], tail: set[str
             (_flag(facts, "head", "tail", "relation"), "if it holds relations"),
             (_flag(facts, *ROLES), "if it holds tails"),
         ]
-        cause = f"in {facts.row(0)} and the rows after it, the last column may hold weights"
+        cause = f"in {facts.row(0)} and the rows after it, the last column may hold weights or times"
         _raise_or_warn(facts, question(cause, *choices), sure=True)
+
+
+def _check_edge_ids(facts: Facts, head: set[str], middle: set[str], tail: set[str]) -> None:
+    """A first column that never repeats itself names the edges, if the other two share their labels."""
+    is_unique = len(head) == min(len(facts.table), _SAMPLE_ROWS) >= _ENOUGH_ROWS
+    if is_unique and not are_numbers(middle) and _overlaps(middle, tail):
+        edges = dict(zip(ENDS, (facts.places[role] for role in ROLES[1:]), strict=True))
+        choices = (
+            (columns_flag(facts.header, edges), "if it does"),
+            (_flag(facts, *ROLES), "if it holds heads"),
+        )
+        cause = f"in {facts.row(0)} and the rows after it, the first column may hold the ids of edges"
+        _raise_or_warn(facts, question(cause, *choices), sure=True)
+
+
+def _overlaps(middle: set[str], entities: set[str]) -> bool:
+    return len(middle & entities) >= max(2, len(middle) / 4)
 
 
 def _check_relations(facts: Facts, head: set[str], middle: set[str], tail: set[str]) -> None:
@@ -92,7 +114,7 @@ def _check_relations(facts: Facts, head: set[str], middle: set[str], tail: set[s
         are_ids = are_numbers(suspect) and are_numbers(middle)
         if (suspect & (middle | other) and not are_ids) or len(suspect) >= len(middle):
             continue
-        shared = not are_ids and len(middle & other) >= max(2, len(middle) / 4)
+        shared = not are_ids and _overlaps(middle, other)
         outnumbered = len(middle) >= max(many, 10 * len(suspect)) and len(other) > len(suspect)
         if shared or outnumbered or min(len(middle), len(other)) >= max(4, 2 * len(suspect)):
             sure = shared or outnumbered or (side == "tail" and len(facts.table) >= 2 * _ENOUGH_ROWS)

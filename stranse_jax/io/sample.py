@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from stranse_jax.graph.arrow import take
 from stranse_jax.io.cells import Cells
-from stranse_jax.io.header_synonyms import is_bookkeeping
+from stranse_jax.io.header_synonyms import is_bookkeeping, plain
 
 NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?( ?%)?")
 _FRACTION = re.compile(r"[-+−]?[0-9]*([.,][0-9]+([eE][-+]?[0-9]+)?|[eE]-[0-9]+)")
@@ -35,6 +35,10 @@ def are_fractions(values: set[str]) -> bool:
     return are_numbers(values) and any(map(_FRACTION.fullmatch, values))
 
 
+def are_dates(values: set[str]) -> bool:
+    return all(map(DATE.fullmatch, values))
+
+
 class Sample:
     """Some rows of `cells` from row `start` on. A column is given by its place."""
 
@@ -59,10 +63,14 @@ class Sample:
 
     def may_hold_labels(self, place: int) -> bool:
         """Whether a column is mostly filled, and holds no weights, dates or numbers of rows."""
-        cells = self.columns[place]
-        if 2 * cells.count("") > len(cells) or (self.header and is_bookkeeping(self.header[place])):
+        cells, name = self.columns[place], self.header and self.header[place]
+        if 2 * cells.count("") > len(cells):
             return False
-        return not self.is_fraction(place) and not all(map(DATE.fullmatch, self.distinct(place)))
+        if name and plain(name) == "key":  # NetworkX tells parallel edges apart by a number, or by relation.
+            return not (self.is_number(place) or self.is_unique(place))
+        if name is not None and is_bookkeeping(name):
+            return False
+        return not self.is_fraction(place) and not are_dates(self.distinct(place))
 
     def restates(self, place: int, other: int) -> bool:
         """Whether two columns tell nearly the same things apart, as an id and its name do."""

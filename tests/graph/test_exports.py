@@ -128,6 +128,7 @@ CLEAR = {
     "scored": ("head,relation,tail,score", "{h},{r},{t},-{w}"),
     "r": ('"head"\t"relation"\t"tail"', '"{m}"\t"{h}"\t"{r}"\t"{t}"'),
     "weighted": ("", "{h},{r},{t},{w}"),
+    "markdown": ("| head | relation | tail |\n|---|:--|---|", "| {h} | {r} | {t} |"),
 }
 EDGE_LISTS = {
     "snap": ("# Directed graph\n# FromNodeId\tToNodeId", "{h}\t{t}"),
@@ -135,6 +136,7 @@ EDGE_LISTS = {
     "weights": ("source,target,weight", "{h},{t},{w}"),
     "gephi": ("Source,Target,Type,Id,Label,Weight", "{h},{t},Undirected,{n},,1"),
     "nodes": ("node1,node2", "{h},{t}"),
+    "networkx": ("source,target,key", "{h},{t},0"),
 }
 AMBIGUOUS = {
     "provenance_first": ("source,drug,relation,target", "web{half},{h},{r},{t}"),
@@ -152,6 +154,7 @@ AMBIGUOUS = {
     "pandas": (",0,1,2", "{n},{h},{r},{t}"),
     "metadata": ("made,by,me\nhead,relation,tail", "{h},{r},{t}"),
     "two_delimiters": ("", "{h};{r};{t};x,y,z,w"),
+    "networkx": ("source,target,key", "{h},{t},{r}"),
     "short_title": ("Exported,today", "{h},{r},{t}"),
 }
 
@@ -198,6 +201,29 @@ def test_an_ambiguous_table_is_a_question(write, labelled, refusal, name):
 )
 def test_an_ambiguous_edge_list_is_a_question(write, labelled, header, template):
     assert labelled(answered(write("g.csv", table(header, template)))) == EDGES
+
+
+LINKS = [(str(n % 20), "related_to", str(n * n % 23)) for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "template"),
+    [
+        ("times.txt", "", "{h} {t} 16000000{n}"),
+        ("dates.csv", "", "p{h},p{t},20{half}0-01-{m}"),
+        ("ids.csv", "", "edge{n},p{h},p{t}"),
+        ("pandas.csv", ",drug,disease", "{half}{n}7,p{h},p{t}"),
+        ("spaces.tsv", "% asym unweighted", "{h} {t}"),
+    ],
+)
+def test_an_edge_list_among_one_kind_of_entity_is_a_question(write, labelled, name, header, template):
+    found = labelled(answered(write(name, table(header, template, LINKS))))
+    assert {(head.lstrip("p"), relation, tail.lstrip("p")) for head, relation, tail in found} == set(LINKS)
+
+
+def test_the_names_of_edges_are_not_offered_as_heads(write, labelled):
+    path = write("g.csv", table("name,interaction,source,target", "{h} (pp) {t},{r},{h},{t}", LINKS))
+    assert labelled(answered(path)) == set(LINKS)
 
 
 WORDS = st.text("xyz '$é(*", min_size=3, max_size=6).map(str.strip).filter(bool)

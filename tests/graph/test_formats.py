@@ -62,6 +62,8 @@ JSON = {
     "rows.json": json.dumps(ROWS),
     "numbers.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)).replace('"12"', "12"),
     "rows.jsonl.gz": "\n".join(map(json.dumps, [ROLES, *ROWS])),
+    "texts.jsonl": "\n".join(json.dumps({"text": "…", "triples": x}) for x in (ROWS[:1], [], ROWS[1:])),
+    "texts.json": json.dumps([{"id": 1, "facts": RECORDS[:1]}, {"id": 2}, {"id": 3, "facts": RECORDS[1:]}]),
     "lists.json": json.dumps(FRAME.to_dict("list")),
     **{f"{form}.json": FRAME.to_json(orient=form) for form in ("columns", "split", "table")},
     "node_link.json": json.dumps(
@@ -85,6 +87,14 @@ JSON = {
         for h, r, t in ROWS
     ),
 }
+
+
+def test_a_list_of_tails_is_a_fact_for_each(write):
+    records = [
+        {"head": "a", "relation": "r", "tail": ["b", "c"], "source": ["x", "y"]},
+        {"head": "b", "relation": "r", "tail": "c"},
+    ]
+    assert list(map(list, rows(write("g.json", json.dumps(records))))) == [[*"arb"], [*"arc"], [*"brc"]]
 
 
 @pytest.mark.parametrize("name", JSON)
