@@ -17,7 +17,10 @@ _TIERS = {
     ),
     "tail": ("tail object obj t o rhs entity2 node2", "target destination dst dest tgt", "to end"),
     TRUE: ("true truth istrue", "label"),
-    NEGATED: ("negated negation isnegated not false isfalse isnegative",),
+    NEGATED: (
+        "negated negation isnegated not false isfalse isnegative",
+        "negative refuted retracted deprecated obsolete deleted",
+    ),
     CONFIDENCE: ("confidence conf probability prob certainty", "weight strength", "score"),
 }
 # The columns that Neo4j, its APOC library, ArangoDB and Neptune reserve. They win over any other word.

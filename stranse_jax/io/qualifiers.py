@@ -18,7 +18,11 @@ _YES = ("1", "+1", "1.0", "true", "yes")
 _MINUS = ("-1", "−1", "-1.0")
 _NO = (*_MINUS, "0", "0.0", "false", "no")
 MARKS = _YES + _NO
-_MAY_MARK = re.compile(r"(is)?(valid|correct|positive|exists|holds|fact|class|y)")
+_MAYBE_YES, _MAYBE_NO = (*_YES, "t", "y", "positive", "pos"), (*_NO, "f", "n", "negative", "neg")
+"""Marks too, but only in a column that its name or the user says has marks."""
+_MAY_MARK = re.compile(
+    r"(is)?(valid|correct|positive|exists|holds|fact|class|y|gold|verified|answer|.*truth|.*label)"
+)
 """Names under which a column of yes and no may tell true from false."""
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _DECIMAL_COMMA = r"^([-+]?0),([0-9]+)$|^([-+]?[0-9]+),([0-9]{1,2}|[0-9]{4,})$"
@@ -53,30 +57,45 @@ def find_qualifiers(
 
 
 def _are_marks(sample: Sample, place: int) -> bool:
-    return {cell.casefold() for cell in sample.distinct(place)} <= set(MARKS)
+    return _folded(sample, place) <= set(MARKS)
+
+
+def _folded(sample: Sample, place: int) -> set[str]:
+    return {cell.casefold() for cell in sample.distinct(place)}
+
+
+def _possible_marks(cells: Cells, place: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What would affirm a triple and what would deny it, in a column with this one's name."""
+    if not cells.header:
+        return _YES, _NO
+    if vagueness(cells.header[place], NEGATED) is not None:
+        return (*_MAYBE_NO, ""), _MAYBE_YES
+    return (_MAYBE_YES, _MAYBE_NO) if _MAY_MARK.fullmatch(plain(cells.header[place])) else (_YES, _MINUS)
 
 
 def _marks(
     cells: Cells, sample: Sample, found: Places, spare: list[int], *, asks: bool, thresholded: bool
 ) -> Places:
     for place in spare:
-        column, starts_with_mark = cells.columns[place], sample.columns[place][0].casefold() in MARKS
+        first = next(filter(None, sample.columns[place]), "").casefold()
+        starts_with_mark = first in MARKS
         if cells.header is None:
             others = [other for other in spare if other != place and sample.count(other)]
             if not others and starts_with_mark and not sample.is_fraction(place) and not thresholded:
                 return {TRUE: place}
-        elif vagueness(cells.header[place], NEGATED) is not None or sample.distinct(place) == {"NOT"}:
+        elif vagueness(cells.header[place], NEGATED) == 0 or _folded(sample, place) == {"not"}:
             return {NEGATED: place}
         elif (vague := vagueness(cells.header[place], TRUE)) is not None and (starts_with_mark or vague == 0):
             return {TRUE: place}
-        denials = _MINUS if cells.header and not _MAY_MARK.fullmatch(plain(cells.header[place])) else _NO
-        if asks and starts_with_mark and _is(column, *denials).any() and _is(column, *_YES, *denials).all():
+        affirmations, denials = _possible_marks(cells, place)
+        marks, column = (*affirmations, *denials), cells.columns[place]
+        if asks and first in marks and _is(column, *denials).any() and _is(column, *marks).all():
             triple = {role: found[role] for role in ROLES if role in found}
             choices = [
                 (columns_flag(cells.header, triple, only=True), "if every row is a fact"),
                 (columns_flag(cells.header, triple | {TRUE: place}), "if it marks triples as true and false"),
             ]
-            if denials == _NO:
+            if denials != _MINUS:
                 choices.reverse()
             cause = f"{cells.name(place)} may tell true from false, or hold something else, such as weights"
             raise UserError(f"{cells.origin.name}: {question(cause, *choices)}")
@@ -107,13 +126,13 @@ def truth(cells: Cells, found: Places) -> np.ndarray | None:
     triple = {role: found[role] for role in ROLES if role in found}
     expected = "1 (true) or -1 (false)" if TRUE in found else "true, false or nothing for the negation"
     cells.origin.refuse(
-        ~_is(marks, *MARKS, *([] if TRUE in found else ["", "not"])),
+        ~_is(marks, *_MAYBE_YES, *_MAYBE_NO, *([] if TRUE in found else ["", "not"])),
         lambda row: question(
             f"expected {expected}, found {marks[row].as_py()!r}",
             (columns_flag(cells.header, triple, only=True), "if that column is something else"),
         ),
     )
-    return _is(marks, *_YES) if TRUE in found else _is(marks, *_NO, "")
+    return _is(marks, *_MAYBE_YES) if TRUE in found else _is(marks, *_MAYBE_NO, "")
 
 
 def confidences(column: pa.ChunkedArray) -> np.ndarray:

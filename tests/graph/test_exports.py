@@ -107,6 +107,25 @@ def test_other_ways_to_deny_a_row(write):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "true", "false", "is_question"),
+    [
+        ("is_true", "t", "f", False),
+        ("negated", "N", "Y", False),
+        ("predicate_modifier", "", "Not", False),
+        ("label", "positive", "negative", True),
+        ("valid", "Y", "N", True),
+        ("ground_truth", "1", "0", True),
+        ("retracted", "", "TRUE", True),
+        ("negative", "False", "True", True),
+    ],
+)
+def test_marks_as_databases_and_people_spell_them(write, labelled, name, true, false, is_question):
+    rows = (",".join([*fact, false if n % 2 else true]) for n, fact in enumerate(FACTS))
+    path = write("g.csv", "\n".join([f"head,relation,tail,{name}", *rows]))
+    assert labelled(answered(path) if is_question else load_graph(path)) == set(FACTS[::2])
+
+
 def test_numbered_columns_leave_the_header_and_the_confidence_in_force(refusal, log):
     assert sizes(load_graph(CASES / "primekg_kg.csv", columns="3,1,8")) == (40, 18, 2)
     assert "several types" not in log.text
