@@ -10,6 +10,9 @@ import reference
 import stranse_jax
 from stranse_jax.description import scorer_of
 from stranse_jax.evidence import weights
+from stranse_jax.graph.arrow import text_array
+from stranse_jax.graph.relabel import with_labels
+from stranse_jax.model.widening import widened
 from stranse_jax.run.without_test import WithoutTest
 
 EVERYTHING = {"reciprocal": True, "evidence": dict.fromkeys(weights.KINDS, True)}
@@ -90,3 +93,15 @@ def test_an_entity_that_only_test_has_still_takes_its_starting_vector(tmp_path):
     data = {"train": [("a", "r", "c")], "test": [("a", "r", "b")]}
     model = stranse_jax.train(data, "plain", start_from=tmp_path / "words.txt", dim=2, epochs=0)
     assert model.entity_vectors().tolist() == [[0.5, 0], [0, 0.5], [0.25, 0.25]]
+
+
+def test_a_model_is_carried_over_to_more_labels_and_back():
+    graph = reference.graph_of(4, 2, [(0, 0, 2), (2, 1, 3), (1, 1, 0)])
+    description = {"name": "stranse", "options": {"dim": 3}, "evidence": ["own", "links", "nodes"]}
+    model = stranse_jax.Model(description, reference.any_params(scorer_of(description, graph), graph), graph)
+    more = with_labels(graph, text_array(["z", "é", "e\u0301", "e0001", "a", "z"]), text_array(["a"]))
+    assert (len(more.entities), len(more.relations)) == (7, 3)
+    assert rows(more, "train") == rows(graph, "train")
+    wide = widened(model, more)
+    assert wide.score(rows(graph, "train")).equals(model.score(rows(graph, "train")))
+    jax.tree.map(np.testing.assert_array_equal, widened(wide, graph).params, model.params)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from stranse_jax.graph import limits
-from stranse_jax.graph.arrow import take
+from stranse_jax.graph.arrow import positions, take, text_array
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among, distinct
 from stranse_jax.graph.vocabulary import Vocabulary
 
@@ -26,13 +26,16 @@ class Graph:
         relations: The relations of all splits, sorted by label.
         splits: The distinct true triples of each of `SPLITS`. Only train cannot be empty. It is sorted by
             relation, head and tail, so the order of a file's rows never changes a model.
-        false: The triples marked false, for each split that has some.
+        false: The triples marked false, for each split that has some. Those of train are rejections.
+        undirected: The labels of the relations whose facts have no direction. Each of those facts, true or
+            false, stands both ways round in one split.
     """
 
     entities: Vocabulary
     relations: Vocabulary
     splits: Mapping[str, np.ndarray]
     false: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    undirected: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         limits.check("entities", len(self.entities))
@@ -46,6 +49,20 @@ class Graph:
     def known(self) -> np.ndarray:
         """The true triples of every split. One that stands in two splits is there twice."""
         return np.concatenate([self.splits[split] for split in SPLITS])
+
+    @functools.cached_property
+    def is_undirected(self) -> np.ndarray:
+        """Whether each relation is."""
+        return positions(self.relations.labels, text_array(self.undirected)) >= 0
+
+    def mirrored(self, triples: np.ndarray) -> np.ndarray:
+        """These triples and, for those of undirected relations, their reverses; all distinct and sorted."""
+        return distinct(np.concatenate([triples, triples[self.is_undirected[triples[:, RELATION]], ::-1]]))
+
+    def one_way(self, triples: np.ndarray) -> np.ndarray:
+        """The triples, with the lower id first in those of undirected relations. Equal facts become equal."""
+        is_turned = self.is_undirected[triples[:, RELATION]] & (triples[:, HEAD] > triples[:, TAIL])
+        return np.where(is_turned[:, None], triples[:, ::-1], triples)
 
     def trained_entities(self) -> np.ndarray:
         """Whether train has each entity."""

@@ -82,6 +82,7 @@ def write(model: Model, folder: Path) -> None:
         "reranker": model.reranker and model.reranker.about,
         "entities": _describe(graph.entities),
         "relations": _describe(graph.relations),
+        "undirected": graph.undirected,
     }
     with replacing(folder / _arrays_name(checksum)) as file:
         for piece in pieces:
@@ -163,7 +164,8 @@ def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None]:
         true, false = groups.pop("true"), groups.pop("false")
         words = _vocabulary("entity", index["entities"]), _vocabulary("relation", index["relations"])
         reranker = Reranker(groups.pop("reranker"), index["reranker"]) if index.get("reranker") else None
-        return Saved(index, groups, Graph(*words, {split: true[split] for split in SPLITS}, false)), reranker
+        graph = Graph(*words, {x: true[x] for x in SPLITS}, false, tuple(index.get("undirected", ())))
+        return Saved(index, groups, graph), reranker
 
 
 @contextlib.contextmanager

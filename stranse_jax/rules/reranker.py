@@ -29,13 +29,14 @@ class Reranker:
     about: Mapping[str, Any]
 
     def renumbered(self, types: np.ndarray) -> "Reranker":
-        """The same for a graph with more relations, which train lacks.
+        """The same for a graph with more or fewer relations, which train lacks.
 
         Args:
-            types: The new number of each type of link, ascending, and then how many types there now are.
+            types: The new number of each type of link, ascending or −1, and then how many there now are.
         """
         arrays, types, count = self.arrays, types[:-1], types[-1]
         rows, sizes = np.zeros(count, np.int32), np.zeros(count, np.int64)
-        rows[types], sizes[types] = arrays["rows"], np.diff(arrays["rule_starts"])
+        kept = types >= 0
+        rows[types[kept]], sizes[types[kept]] = arrays["rows"][kept], np.diff(arrays["rule_starts"])[kept]
         steps, starts = types[arrays["rule_types"]].astype(np.int32), np.append(0, np.cumsum(sizes))
         return Reranker({**arrays, "rows": rows, "rule_types": steps, "rule_starts": starts}, self.about)
