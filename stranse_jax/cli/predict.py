@@ -5,6 +5,12 @@ from absl import flags
 from stranse_jax.cli import common
 from stranse_jax.errors import UserError
 
+_SPREADSHEETS = (".xlsx", ".csv")
+
+
+def epilogue() -> list[str]:
+    return ["", "A spreadsheet gets an empty column `verdict`. Fill it with yes or no, for `stranse update`."]
+
 
 def define(values: flags.FlagValues) -> None:
     common.define_model(values)
@@ -30,4 +36,6 @@ def main(values: flags.FlagValues) -> None:
         rows = model.predict(*query, encoding=values.encoding, **options)
     else:
         rows = model.predict_many(values.queries, **options, **common.reading(values))
+    if values.out and values.out.lower().removesuffix(".gz").endswith(_SPREADSHEETS):
+        rows = [{**row, "verdict": None} for row in rows]
     common.show_rows(values, rows)
