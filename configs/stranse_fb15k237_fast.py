@@ -8,5 +8,5 @@ from stranse_jax.configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.update(model="stranse", dim=96, scale=10.0, rate=0.1, matrix_rate=0.01)
-    config.update(epochs=10, horizon=10, validate_every=10)
+    config.update(cpu_epochs=10, validate_every=10)
     return config

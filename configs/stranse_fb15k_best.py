@@ -7,7 +7,7 @@ from stranse_jax.configs import stranse_fb15k_fast
 
 def get_config() -> ConfigDict:
     config = stranse_fb15k_fast.get_config()
-    config.update(dim=192, rate=0.35, epochs=36, horizon=36, validate_every=12)
+    config.update(dim=192, rate=0.35, cpu_epochs=36, validate_every=12)
     config.shared.uniform = 768
-    config.batch.update(tile_size=128, tiles=2)
+    config.batch.tile_size = 128
     return config

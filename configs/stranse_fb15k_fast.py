@@ -8,6 +8,6 @@ from stranse_jax.configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.update(model="stranse", dim=128, constrained=False, squared=True, own_negative=False)
-    config.update(rate=0.4, matrix_rate=0.003, epochs=14, horizon=14, validate_every=14)
+    config.update(rate=0.4, matrix_rate=0.003, cpu_epochs=14, validate_every=14)
     config.shared.uniform = 96
     return config

@@ -8,5 +8,5 @@ from stranse_jax.configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.update(model="stranse", dim=96, scale=17.0, own_negative=False, rate=0.1, matrix_rate=0.012)
-    config.update(epochs=14, horizon=14, validate_every=14)
+    config.update(cpu_epochs=14, validate_every=14)
     return config

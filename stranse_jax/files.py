@@ -30,6 +30,8 @@ def as_path(path: str | os.PathLike[str]) -> Path:
         return Path(path)
     if scheme[1] not in _STORES:
         raise UserError(f"{path}: the object stores that can be used are gs:// and s3://")
+    # Where TensorFlow is installed, epath would go through its files, in which `zipfile` cannot seek.
+    os.environ.setdefault("EPATH_USE_TF", "0")
     import fsspec
     from etils import epath
 

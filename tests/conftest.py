@@ -9,7 +9,7 @@ import pytest
 
 import stranse_jax
 from stranse_jax.cli.main import main
-from stranse_jax.parallel.placement import Placement
+from stranse_jax.parallel import platforms
 from stranse_jax.training import learner
 
 jax.config.update("jax_num_cpu_devices", 4)
@@ -61,8 +61,8 @@ def stranse(capfd):
 
 @pytest.fixture
 def as_accelerator(monkeypatch):
-    """Updates take the form that they have on a GPU or TPU."""
-    monkeypatch.setattr(Placement, "on_cpu", False)
+    """Updates, validation and ranking take the form that they have on a GPU or TPU."""
+    monkeypatch.setattr(platforms, "is_cpu", lambda platform: False)
     monkeypatch.setattr(learner, "_compiled", learner._compiled.__wrapped__)
 
 

@@ -1,7 +1,6 @@
 """A stand-in for `gs://`, in a local folder. Like the real thing it has keys but no folders, and an object
 appears whole when it is closed and cannot grow. Once it is installed, no `gs://` path leaves this machine."""
 
-import os
 import uuid
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -47,7 +46,6 @@ class _Upload(fsspec.spec.AbstractBufferedFile):
 
 
 def install(root):
-    os.environ["EPATH_USE_TF"] = "0"  # Where TensorFlow is installed, epath would go through that.
     Store.root = Path(root)
     for protocol in Store.protocol:
         fsspec.register_implementation(protocol, Store, clobber=True)

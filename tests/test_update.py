@@ -118,10 +118,10 @@ def test_accelerators_that_sum_their_gradients_agree_with_one():
     assert_close(run(scorer, steps(0, 10), 4)[0].params, run(scorer, steps(0, 10))[0].params)
 
 
-def test_this_xla_has_the_options_for_rows_and_one_without_them_still_compiles(monkeypatch):
-    assert compiling.for_rows()
-    monkeypatch.setattr(compiling, "_ROWS", {"xla_cpu_dropped": True})
-    assert compiling.for_rows.__wrapped__() == {}
+def test_this_xla_has_our_options_and_one_that_it_lacks_is_passed_over():
+    options = tuple({**compiling._OPTIONS, **compiling.FOR_ROWS}.items())
+    assert compiling._known((*options, ("xla_cpu_dropped", True))) == options
+    assert compiling.jit(lambda x: x + 1, {"xla_cpu_dropped": True})(1) == 2
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def run() -> None:
     logger.addHandler(_AboveTheBar() if sys.stderr.isatty() else logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    process.keep_compiled()
+    process.keep_compiled(sys.argv[1:])
     with process.collecting_rarely():
         status = main(sys.argv[1:])
     sys.exit(status)

@@ -4,7 +4,7 @@ import contextlib
 import gc
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stranse_jax import files
 from stranse_jax.parallel.cores import cores
@@ -25,6 +25,14 @@ def set_up_devices(devices: int | None = None, usual: int = 2) -> None:
             jax.config.update("jax_num_cpu_devices", count)
 
 
+def start_only(platform: str | None) -> None:
+    """Keeps JAX off the accelerators, which another job may hold, if the CPU is all that is wanted."""
+    import jax
+
+    if platform == "cpu" and not jax.config.values["jax_platforms"]:
+        jax.config.update("jax_platforms", "cpu")
+
+
 @contextlib.contextmanager
 def collecting_rarely() -> Iterator[None]:
     """Importing and tracing make many objects that last, which Python would search again and again."""
@@ -33,8 +41,10 @@ def collecting_rarely() -> Iterator[None]:
     gc.freeze()  # And once more at exit.
 
 
-def keep_compiled() -> None:
+def keep_compiled(arguments: Sequence[str]) -> None:
     """Turns on JAX's cache of compiled functions, if its folder can be made. JAX must not be imported yet."""
+    if any(argument.lstrip("-").partition("=")[0] == "coordinator" for argument in arguments):
+        return  # Only process 0 would fill its cache, and then leave the others to autotune by themselves.
     if {"JAX_COMPILATION_CACHE_DIR", "JAX_ENABLE_COMPILATION_CACHE"} & os.environ.keys():
         return
     with contextlib.suppress(OSError):

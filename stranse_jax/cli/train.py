@@ -29,6 +29,7 @@ def define(values: flags.FlagValues) -> None:
 def main(values: flags.FlagValues) -> None:
     # Before a user's config file can start JAX. Hosts may differ in cores, but not in devices.
     process.set_up_devices(values.devices, usual=1 if values.coordinator else 2)
+    process.start_only(values.platform)
     config = settings.config(values)
     from stranse_jax.config import checks
 
@@ -47,15 +48,18 @@ def main(values: flags.FlagValues) -> None:
 def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str) -> None:
     from stranse_jax.config import choices
     from stranse_jax.model.verdict import summary
-    from stranse_jax.parallel import hosts
+    from stranse_jax.parallel import devices, hosts
     from stranse_jax.run import run
     from stranse_jax.run.data import load_for_run
 
     reading = {"names": values.names, **common.reading(values)}
     if values.print_config:
-        common.print_json(
-            recipes.as_json(choices.resolve(config, load_for_run(data, config, **reading).graph))
+        graph, offered = (
+            load_for_run(data, config, **reading).graph,
+            devices.choose(values.platform, values.devices),
         )
+        config = choices.resolve(choices.on_platform(config, offered[0].platform), graph, len(offered))
+        common.print_json(recipes.as_json(config))
         return
     options = {name: getattr(values, name) for name in _OPTIONS} | common.stated_settings(values, config)
     metrics = run.train(data, values.config, workdir, **reading, **options).training["metrics"]

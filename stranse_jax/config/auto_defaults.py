@@ -104,6 +104,11 @@ def pool_size(c: Choices) -> int:
     return 64 * pools_negatives(c)
 
 
+def pools_per_tile(c: Choices) -> bool:
+    """One small pool for a large batch would meet too few entities in an epoch."""
+    return c["batch.platform"] != "cpu" and 0 < c["shared.uniform"] + c["shared.frequent"] <= 256
+
+
 def negatives(c: Choices) -> int:
     """Only where none are shared."""
     is_pooled = c["shared.uniform"] or c["shared.frequent"] or c["shared.tile"] or c["loss"] == "full_softmax"
@@ -130,11 +135,16 @@ def epochs(c: Choices) -> int:
     return min(round((75 if triples < 5 * c.entities else 50) * (5000 / triples) ** 0.25), 200)
 
 
+def epochs_for_batches(c: Choices) -> int:
+    """A large batch makes fewer updates of the most used rows."""
+    return math.ceil(c["cpu_epochs"] * (1 if c["batch.platform"] == "cpu" else 1.5))
+
+
 def horizon(c: Choices) -> int:
     """The epochs that suit the graph or, where a config gives both a schedule and epochs, those."""
     if {"schedule", "epochs"} <= c.given.keys():
         return 0 if c["schedule"] == "constant" else max(c["epochs"], 1)
-    return epochs(c)
+    return epochs_for_batches(c)
 
 
 def pretrain_epochs(c: Choices) -> int:
@@ -146,7 +156,7 @@ def warm_start_epochs(c: Choices) -> int:
 
 
 def validate_every(c: Choices) -> int:
-    return max(epochs(c) // 6, 1)
+    return max(epochs_for_batches(c) // 6, 1)
 
 
 def validate_on(c: Choices) -> int:

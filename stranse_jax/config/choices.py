@@ -15,22 +15,31 @@ from stranse_jax.graph.keys import RELATION
 from stranse_jax.io.formats import authors
 from stranse_jax.model import storage
 from stranse_jax.progress import log
-from stranse_jax.training.batches import Layout
 from stranse_jax.training.layout import choose_layout
 
 _RULES = {name: setting.default for name, setting in SETTINGS.items() if setting.is_open}
 
 
-def resolve(config: ConfigDict, graph: Graph) -> ConfigDict:
-    """A checked copy of the config with nothing open. What it gives stays as it is."""
+def on_platform(config: ConfigDict, platform: str) -> ConfigDict:
+    """The config with batches for the platform that a run begins on, unless it names another."""
+    return get_config(config, {"batch.platform": config.batch.platform or platform})
+
+
+def resolve(config: ConfigDict, graph: Graph, devices: int = 1) -> ConfigDict:
+    """A checked copy of the config with nothing open. What it gives stays as it is.
+
+    Args:
+        devices: How many accelerators are to share each batch.
+    """
     checks.check_values(config)
     config = get_config(config, _chosen(config, graph))
     scorer = stages.last_scorer(config, graph)
     checks.check_together(config, scorer)
     counts, sparse = np.bincount(graph.train[:, RELATION]), checks.is_sparse(config, scorer)
     for stage_config, its in (config.warm_start, stages.warm_scorer(config)), (config, scorer):
-        corruption, given = stages.corruption(config, stage_config), Layout(**stage_config.batch)
-        stage_config.batch.update(vars(choose_layout(its, counts, corruption, sparse, given)))
+        corruption, given = stages.corruption(config, stage_config), stages.batch_layout(config, stage_config)
+        layout = choose_layout(its, counts, corruption, sparse, given, devices)
+        stage_config.batch.update({name: getattr(layout, name) for name in stage_config.batch})
     return config
 
 

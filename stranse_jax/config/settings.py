@@ -163,6 +163,8 @@ SETTINGS: dict[str, Setting] = {
     "shared.uniform": Setting(int, auto.pool_size, "Negatives drawn once for a whole batch, uniformly."),
     "shared.frequent": Setting(
         int, _usually(0), "Negatives drawn once for a whole batch, by their number of training triples."),
+    "shared.per_tile": Setting(
+        bool, auto.pools_per_tile, "Draw those two for each tile, as large batches need.", before=False),
     "shared.tile": Setting(
         bool, auto.pools_negatives, "The true answers of a tile's other triples are negatives too."),
     "shared.mask": Setting(
@@ -182,10 +184,18 @@ SETTINGS: dict[str, Setting] = {
         str, _usually("linear"), "How the rates fall: constant, linear or cosine.",
         among="training.optimizers.SCHEDULES"),
     "horizon": Setting(int, auto.horizon, "The epochs over which the rates fall."),
+    "batch.platform": Setting(
+        str, _usually("cpu"), "cpu, gpu or tpu: the one that batches are to suit. Left open, the one that "
+        "the run begins on.", among=("cpu", "gpu", "tpu"), before="cpu"),
     **_batch("batch", ""),
+    "bfloat16": Setting(
+        bool, False, "Round the factors of products to bfloat16 in training. Ranks stay exact."),
 
     # Stages, and when to stop
-    "epochs": Setting(int, auto.epochs, "Passes over the training triples in the last stage."),
+    "epochs": Setting(int, auto.epochs_for_batches, "Passes over the training triples in the last stage."),
+    "cpu_epochs": Setting(
+        int, auto.epochs, "What epochs and horizon are on a CPU, where they are left open. An accelerator's "
+        "batches get half as many more.", before=0),
     "pretrain_epochs": Setting(
         int, auto.pretrain_epochs, "Epochs of each stage before the last: TransR for CTransR, and both parts "
         "of TATEC."),

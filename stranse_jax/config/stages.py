@@ -93,6 +93,11 @@ def corruption(config: ConfigDict, stage_config: ConfigDict) -> Corruption:
     return Corruption(*drawn, **config.shared, sampler=config.sampler or None)
 
 
+def batch_layout(config: ConfigDict, stage_config: ConfigDict) -> Layout:
+    """The shape of a stage's batches, with zeros for the sizes that are open."""
+    return Layout(**{**stage_config.batch, "platform": config.batch.platform})
+
+
 def _stage(
     config: ConfigDict,
     graph: Graph,
@@ -120,8 +125,9 @@ def _stage(
         extra={name: float(value) for name, value in config.extra.items()},
         **{name: config[name] or None for name in ("l2", "n3", "dropout", "pull")},
     )
-    optimizer, layout = stage_config.optimizer, Layout(**stage_config.batch)
-    learner = Learner(objective, OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer)
+    optimizer, layout = stage_config.optimizer, batch_layout(config, stage_config)
+    optimizer = OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer
+    learner = Learner(objective, optimizer, bfloat16=config.bfloat16)
     if layout.is_screened:
         widest = max_triples_per_update(np.bincount(graph.train[:, RELATION]))
         learner = dataclasses.replace(learner, update_size=layout.update_size, max_triples_per_update=widest)

@@ -12,7 +12,8 @@ from stranse_jax import tiling
 from stranse_jax.errors import Diverged
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
-from stranse_jax.parallel import compiling, tables
+from stranse_jax.parallel import compiling, platforms, tables
+from stranse_jax.parallel.placement import device_of
 from stranse_jax.scorers import kernels
 from stranse_jax.scorers.base import Params, Scorer
 from stranse_jax.scorers.kernels import Encoded
@@ -29,8 +30,9 @@ _MOST_CACHED_SCORES = 1 << 20
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiled for each scorer and side, which are its first arguments."""
-    return compiling.jit(compiling.highest_precision(function), compiling.ONE_THREAD, static_argnums=(0, 1))
+    """Compiled for each scorer, side and kind of platform, which are its first arguments."""
+    exact = compiling.highest_precision(function)
+    return compiling.jit(exact, compiling.ONE_THREAD, static_argnums=(0, 1, 2))
 
 
 def block_size(params: Params, candidates: int) -> int:
@@ -76,15 +78,16 @@ def score_tiles(
     """
     scorer, params, (asked, ids) = fitted.scorer, fitted.params, fitted.directed(side, relation)
     strips = tiling.pad(block, size, block[0]).reshape(-1, LANES)
-    candidates = _encode_strips(scorer, asked, params, np.int32(np.ravel(ids)[0]), strips)
+    on_cpu = platforms.is_cpu(device_of(params).platform)
+    candidates = _encode_strips(scorer, asked, on_cpu, params, np.int32(np.ravel(ids)[0]), strips)
     # A distance is the same either way round, so both sides share one compiled comparison.
     compared = Side.TAIL if kernels.for_ranking(scorer.compare).is_distance else asked
     for start in range(0, len(anchors), tile):
         rows = slice(start, start + tile)
         some = tiling.pad(anchors[rows], tile, anchors[0])
         own = tiling.pad(ids[rows], tile, 0) if isinstance(ids, np.ndarray) else np.int32(ids)
-        queries = _encode_queries(scorer, asked, params, own, some)
-        scores = _score_strips(scorer, compared, params, own, queries, candidates)
+        queries = _encode_queries(scorer, asked, on_cpu, params, own, some)
+        scores = _score_strips(scorer, compared, on_cpu, params, own, queries, candidates)
         if fitted.evidence:
             scores = _add(scores, fitted.evidence.block(params, int(relation), side, some, block, size))
         yield rows, scores
@@ -112,9 +115,11 @@ def _is_one_loop(scorer: Scorer) -> bool:
 
 
 @_compiled
-def _encode_strips(scorer: Scorer, side: Side, params: Params, relation: Array, strips: Array) -> Encoded:
+def _encode_strips(
+    scorer: Scorer, side: Side, on_cpu: bool, params: Params, relation: Array, strips: Array
+) -> Encoded:
     """[strips, LANES, dim], or [strips, dim, LANES] for a kernel that goes by coordinate."""
-    kernel, answer_map = kernels.for_ranking(scorer.compare), maps_of(scorer, side)[1]
+    kernel, answer_map = platforms.ranking_kernel(scorer.compare, on_cpu), maps_of(scorer, side)[1]
     row = tables.take_relation(params, relation)
 
     def encode(entity: Array) -> Encoded:
@@ -123,15 +128,15 @@ def _encode_strips(scorer: Scorer, side: Side, params: Params, relation: Array, 
 
     strip = jax.vmap(encode, out_axes=kernel.candidate_axis)
     # A CPU keeps one strip in its cache from start to end. An accelerator wants them all at once.
-    return jax.lax.platform_dependent(
-        strips, cpu=functools.partial(jax.lax.map, strip), default=jax.vmap(strip)
-    )
+    return jax.lax.map(strip, strips) if on_cpu else jax.vmap(strip)(strips)
 
 
 @_compiled
-def _encode_queries(scorer: Scorer, side: Side, params: Params, relation: Array, anchors: Array) -> Encoded:
+def _encode_queries(
+    scorer: Scorer, side: Side, on_cpu: bool, params: Params, relation: Array, anchors: Array
+) -> Encoded:
     """It is compiled apart from `_score_strips`, into whose innermost loop XLA would fuse its last steps."""
-    kernel, anchor_map = kernels.for_ranking(scorer.compare), maps_of(scorer, side)[0]
+    kernel, anchor_map = platforms.ranking_kernel(scorer.compare, on_cpu), maps_of(scorer, side)[0]
 
     def encode(relation: Array, anchor: Array) -> Encoded:
         row = tables.take_relation(params, relation)
@@ -142,9 +147,16 @@ def _encode_queries(scorer: Scorer, side: Side, params: Params, relation: Array,
 
 @_compiled
 def _score_strips(
-    scorer: Scorer, side: Side, params: Params, relation: Array, queries: Encoded, strips: Encoded
+    scorer: Scorer,
+    side: Side,
+    on_cpu: bool,
+    params: Params,
+    relation: Array,
+    queries: Encoded,
+    strips: Encoded,
 ) -> Array:
-    kernel, take = kernels.for_ranking(scorer.compare), functools.partial(tables.take_relation, params)
+    kernel = platforms.ranking_kernel(scorer.compare, on_cpu)
+    take = functools.partial(tables.take_relation, params)
     rows, axis = (jax.vmap(take)(relation), 0) if relation.ndim else (take(relation), None)
 
     def score(candidates: Encoded) -> Array:
@@ -156,7 +168,5 @@ def _score_strips(
         # As one matrix, the candidates enter a product without being transposed.
         return _in_strips(score(jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), strips)))
 
-    if _is_one_loop(scorer):
-        return at_once(strips)
     # Strip by strip, a CPU keeps what lies between a comparison's steps in its cache.
-    return jax.lax.platform_dependent(strips, cpu=functools.partial(jax.lax.map, score), default=at_once)
+    return jax.lax.map(score, strips) if on_cpu and not _is_one_loop(scorer) else at_once(strips)

@@ -1,4 +1,4 @@
-"""Counting the candidates that score above a true answer, and level with it.
+"""Counting, on a CPU, the candidates that score above a true answer, and level with it.
 
 Every count comes from one compiled comparison, the answer's own score included, so that rounding can
 neither make a tie nor hide one. Memory is set by the size of a block, not by the number of entities.
@@ -7,8 +7,8 @@ neither make a tie nor hide one. Memory is set by the size of a block, not by th
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,14 +20,68 @@ from stranse_jax.evaluation import blocks
 from stranse_jax.evaluation.blocks import LANES
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Answers, Side
-from stranse_jax.graph.keys import find_distinct, spread
+from stranse_jax.graph.keys import RELATION, find_distinct, spread
 from stranse_jax.parallel import compiling, tables
+from stranse_jax.scorers import kernels
+from stranse_jax.scorers.base import Params
+from stranse_jax.scorers.queries import is_relation_independent
 
+_MOST_MIXED = 1024
+_MOST_MIXED_SHARED = 1 << 16
 _KNOWN_AT_ONCE = 4096
 _LEAST_HUB = 1024
 """A query with this many known answers in a block is filtered by itself, so that memory stays bounded."""
 # One sum per lane carries both counts, which is twice as fast: a tie weighs more than a block has strips.
 _TIE = 2.0 * blocks.MOST_CANDIDATES / LANES
+
+
+class _Task(NamedTuple):
+    relation: int | np.ndarray
+    rows: np.ndarray
+    side: Side
+    tile: int
+
+
+class ByRelation:
+    """The work of ranking some triples, as `tasks` that threads can `count` side by side."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        triples: np.ndarray,
+        known: Sequence[Answers],
+        candidates: Callable[[int, Side], np.ndarray] | None,
+    ) -> None:
+        self._fitted, self._triples, self._known, self._candidates = fitted, triples, known, candidates
+        self._everyone = np.arange(tables.length(fitted.params["entity"]), dtype=np.int32)
+        self._block = blocks.block_size(fitted.params, len(self._everyone))
+        tasks = (task for side in Side for task in _tasks(fitted, triples, side, self._block, not candidates))
+        self.tasks = sorted(tasks, key=lambda task: -len(task.rows))
+
+    def count(self, params: Params, ids: range, task: _Task) -> np.ndarray:
+        """What `Counter.count` gives, for the candidates whose ids are in the range."""
+        triples, side = self._triples[task.rows], task.side
+        queries = Queries(task.relation, side, triples[:, side.anchor], triples[:, side.answer])
+        rivals = self._candidates(int(triples[0, RELATION]), side) if self._candidates else self._everyone
+        rivals = rivals[slice(*np.searchsorted(rivals, np.array([ids.start, ids.stop], rivals.dtype)))]
+        counter = Counter(self._fitted.having(params), task.tile, self._block)
+        return counter.count(queries, rivals, self._known[side])
+
+
+def _tasks(fitted: Fitted, triples: np.ndarray, side: Side, block: int, may_mix: bool) -> list[_Task]:
+    """A task maps the candidates once. It holds a relation's queries or, if that serves several, any."""
+    relations, compare = triples[:, RELATION], fitted.scorer.compare
+    # Unless it folds a relation into the query, a comparison may work on it once for a whole tile.
+    may_mix &= not fitted.evidence and (
+        not compare.relation or kernels.for_ranking(compare).heads is not None
+    )
+    may_mix &= fitted.scorer.width("shared") <= _MOST_MIXED_SHARED  # So may a move, with a large dense array.
+    if may_mix and is_relation_independent(fitted.scorer, fitted.directed(side, 0)[0]):
+        tile = blocks.query_tile(fitted.scorer, block, np.array([len(triples)]))
+        pieces = blocks.split(np.arange(len(triples)), _MOST_MIXED)
+        return [_Task(relations[rows], rows, side, tile) for rows in pieces]
+    tile = blocks.query_tile(fitted.scorer, block, np.bincount(relations))
+    return [_Task(relation, rows, side, tile) for relation, rows in tiling.groups(relations)]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ from stranse_jax.evaluation.blocks import LANES
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, find_distinct
-from stranse_jax.parallel import compiling, tables
+from stranse_jax.parallel import compiling, platforms, tables
 from stranse_jax.scorers.base import Params, Scorer
 
 _TILE = 16
@@ -114,4 +114,4 @@ def _score_tiles(scorer: Scorer, params: Params, relations: Array, ends: Array) 
         heads, tails = (tables.take(params["entity"], ids) for ids in tile[1].T)
         return jax.vmap(scorer.score, (0, None, 0))(heads, tables.take_relation(params, tile[0]), tails)
 
-    return jax.lax.map(score, (relations, ends), batch_size=8)
+    return platforms.map_tiles(score, (relations, ends), on_cpu=8)

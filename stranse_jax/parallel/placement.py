@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from stranse_jax.errors import UserError
-from stranse_jax.parallel import hosts
+from stranse_jax.parallel import hosts, platforms
 from stranse_jax.parallel.tables import AXIS, Tree
 
 _ALIGNMENT = 64
@@ -35,7 +35,7 @@ class Placement:
 
     @property
     def on_cpu(self) -> bool:
-        return self.devices[0].platform == "cpu"
+        return platforms.is_cpu(self.devices[0].platform)
 
     @property
     def processes(self) -> int:
@@ -109,6 +109,12 @@ def host_device() -> jax.Device:
 def capacity(device: jax.Device) -> int | None:
     """The bytes that JAX may use on an accelerator. A CPU device does not say."""
     return (device.memory_stats() or {}).get("bytes_limit")
+
+
+def device_of(arrays: Any) -> jax.Device:
+    """The device that computes with these arrays: their own, or the default one if they are NumPy's."""
+    first = jax.tree.leaves(arrays)[0]
+    return next(iter((first if isinstance(first, Array) else jax.device_put(0)).devices()))
 
 
 def on_one_device(arrays: Tree) -> Tree:

@@ -89,12 +89,19 @@ def add(tables: Tree, ids: Array, rows: Tree) -> Tree:
 def _scatter(how: str, table: Array, ids: Array, rows: Array) -> Array:
     """On a CPU, XLA vectorises only rows that fill whole registers, so the columns past those go apart."""
     cut = table.shape[1] // _REGISTER * _REGISTER if table.ndim == 2 else 0
-    if not cut or cut == table.shape[1] or ids.size == 1:  # For one row, two writes would copy the table.
+
+    def whole(table: Array) -> Array:
         return getattr(table.at[ids], how)(rows, mode="drop", wrap_negative_indices=False)
-    for columns in slice(cut), slice(cut, None):
-        write = getattr(table.at[ids, columns], how)
-        table = write(rows[..., columns], mode="drop", wrap_negative_indices=False)
-    return table
+
+    def in_two(table: Array) -> Array:
+        for columns in slice(cut), slice(cut, None):
+            write = getattr(table.at[ids, columns], how)
+            table = write(rows[..., columns], mode="drop", wrap_negative_indices=False)
+        return table
+
+    if not cut or cut == table.shape[1] or ids.size == 1:  # For one row, two writes would copy the table.
+        return whole(table)
+    return jax.lax.platform_dependent(table, cpu=in_two, default=whole)
 
 
 def scratch(tables: object) -> Array:

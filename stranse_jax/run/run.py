@@ -84,9 +84,11 @@ def train(
                 raise checkpoints.unreadable(path / run_files.CHECKPOINTS)
         config = saved.config(request) if saved else request.config
         seen = load_for_run(data, config, saved, [path], names=names, **reading)
+        offered = device_choice.choose(platform, devices)
+        config = choices.on_platform(config, offered[0].platform)
         if not saved:
-            choices.log_moved(request.recipe, config, seen.graph)
-        config = choices.resolve(config, seen.graph)
+            choices.log_moved(choices.on_platform(request.recipe, offered[0].platform), config, seen.graph)
+        config = choices.resolve(config, seen.graph, len(offered))
         cpus = stages.plan(config, seen.graph)[-1].cpu_devices(seen.graph)
         chosen = device_choice.choose(platform, devices, cpus)
         same_run.check_processes(config, seen.whole, len(chosen), shard, sample)

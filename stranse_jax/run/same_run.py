@@ -30,8 +30,8 @@ from stranse_jax.parallel import hosts
 from stranse_jax.progress import log
 
 ADVICE = "use another --workdir"
-_WITHOUT_EFFECT = ("drop_old_facts",)
-"""Settings that only allow a run to begin."""
+_WITHOUT_EFFECT = ("drop_old_facts", "cpu_epochs")
+"""Settings that count only when a run begins."""
 
 
 class Request(NamedTuple):

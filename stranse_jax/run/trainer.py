@@ -110,6 +110,7 @@ class Trainer:
             keeper.save()
         params, record = self._kept(position)
         del position.state
+        params = jax.device_get(params)
         return params, {**record, "largest_mapped_norm": self._bounds.largest_norm(params)}, position.history
 
     def _abstract_state(self, index: int) -> tuple[State, Params]:
@@ -179,7 +180,7 @@ class Trainer:
 
     def _validate(self, position: Position, record: Record) -> tuple[Params | None, Record | None]:
         """Adds the present parameters' figures to the record. Returns the best so far, if those are kept."""
-        largest, params = self._bounds.measure_and_finish(self._params(position))
+        largest, params = self._bounds.measure_and_finish(position.state.local_params(self._placement))
         if largest is not None:
             record["mapped_norm_before_finish"] = largest
         record.update({f"valid_{name}": x for name, x in self._stopping.validation.figures(params).items()})

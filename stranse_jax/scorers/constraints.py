@@ -7,10 +7,10 @@ penalty, and the copy that is ranked and saved meets it exactly.
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from stranse_jax.scorers.base import Mapped, Param, Scorer
@@ -57,9 +57,13 @@ def mapped_norm_penalty(mapped: Mapped) -> Array:
     return jnp.where(excess <= 1e-5, 0.0, excess)
 
 
-def shrink_to_mapped_norm(vectors: np.ndarray, largest_mapped_norms: np.ndarray) -> None:
-    """Meets that bound exactly: divides each entity, in place, by its largest `‖We‖` if that is above 1."""
-    vectors /= np.maximum(largest_mapped_norms, 1)[:, None]
+def shrink_to_mapped_norm(vectors: Any, largest_mapped_norms: Any) -> Any:
+    """Meets that bound exactly: divides each entity by its largest `‖We‖` if that is above 1.
+
+    A NumPy array is changed in place.
+    """
+    vectors /= largest_mapped_norms.clip(min=1)[:, None]
+    return vectors
 
 
 def unconstrained(scorer: Scorer) -> Scorer:

@@ -22,6 +22,7 @@ class Batch(NamedTuple):
         pool: [M], negatives for every triple, or None.
         others: [G, ...], the ids of more relations, under the name of the loss term that reads their rows.
         extras: [G, ...], whatever else a tile needs, by name.
+        tile_pool: [G, M], in place of `pool` where each tile has its own.
     """
 
     side: Any
@@ -31,9 +32,10 @@ class Batch(NamedTuple):
     pool: Any = None
     others: Any = None
     extras: Any = None
+    tile_pool: Any = None
 
 
-TILE_AXES = Batch(None, 0, 0, 0, None, 0, 0)
+TILE_AXES = Batch(None, 0, 0, 0, None, 0, 0, 0)
 """Which fields of a batch go by tile: the `in_axes` of a `vmap` over tiles, or of a `pmap` over devices."""
 
 
@@ -52,8 +54,9 @@ def shard_batches(batches: Batch, devices: int, entities: int, relations: int) -
         return jax.tree.map(one, tree)
 
     relation, others = shard(relations, (batches.relation, batches.others))
-    anchor, answers = shard(entities, (batches.anchor, batches.answers))
-    return Batch(batches.side, relation, anchor, answers, batches.pool, others, shard(0, batches.extras))
+    anchor, answers, tile_pool = shard(entities, (batches.anchor, batches.answers, batches.tile_pool))
+    extras = shard(0, batches.extras)
+    return Batch(batches.side, relation, anchor, answers, batches.pool, others, extras, tile_pool)
 
 
 def in_groups(batch: Batch, most: int) -> Batch:
@@ -73,11 +76,13 @@ class Layout:
         tiles: G, the tiles in a batch, over all devices.
         update_size: If this is less than a tile, triples without a loss are left out, and an update takes
             this many of a tile's others. 0 is a whole tile.
+        platform: The one that the batches are made for. Any can run them.
     """
 
     tile_size: int
     tiles: int
     update_size: int = 0
+    platform: str = "cpu"
 
     @property
     def is_screened(self) -> bool:
@@ -97,6 +102,7 @@ class Corruption:
         mask: A pooled negative is left out for a query that train has it as an answer to.
         all_entities: The pool is every entity, in order.
         sampler: Draws each triple's negatives, as `negatives.uniform_negatives` does by default.
+        per_tile: `uniform` and `frequent` are drawn for each tile. A large batch learns better that way.
     """
 
     sampling: str = "even"
@@ -108,6 +114,7 @@ class Corruption:
     mask: bool = False
     all_entities: bool = False
     sampler: Callable[..., Any] | None = None
+    per_tile: bool = False
 
     @property
     def is_pooled(self) -> bool:

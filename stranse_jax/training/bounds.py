@@ -1,6 +1,7 @@
 """Finding each entity's largest mapped norm, by which `constraints.shrink_to_mapped_norm` divides it."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +12,8 @@ from stranse_jax import tiling
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION, sort_distinct
-from stranse_jax.parallel import compiling, tables
-from stranse_jax.parallel.placement import Placement, empty, padded
+from stranse_jax.parallel import compiling, platforms, tables
+from stranse_jax.parallel.placement import Placement, device_of, empty, padded
 from stranse_jax.scorers.base import Map, Params, Scorer
 from stranse_jax.scorers.constraints import shrink_to_mapped_norm
 
@@ -35,45 +36,49 @@ class Bounds:
         self._scorer, self._train, self._entities = scorer, graph.train, len(graph.entities)
         self._inverse_offset = len(graph.relations) * reciprocal
         self._placement = placement if placement and placement.sharded else None
+        self._pairs: dict[jax.Device, Any] = {}
 
     def largest_norm(self, params: Params) -> float | None:
         """The largest mapped norm over the training triples, or None for a scorer without the bound."""
-        return float(self._norms(params).max()) if self._scorer.bounded else None
+        return float(np.asarray(self._norms(params)).max()) if self._scorer.bounded else None
 
     def finish(self, params: Params) -> Params:
-        """A copy on the host, with each entity divided by its largest mapped norm where that is above 1."""
+        """A copy, with each entity divided by its largest mapped norm where that is above 1."""
         return self.measure_and_finish(params)[1]
 
     def measure_and_finish(self, params: Params) -> tuple[float | None, Params]:
-        """`largest_norm` and `finish`, in one pass over the triples."""
-        if not self._scorer.bounded:
-            return None, jax.tree.map(_copy, params)
-        norms = self._norms(params)
-        params = jax.tree.map(_copy, params)
-        shrink_to_mapped_norm(params["entity"][self._scorer.bounded], norms)
-        return float(norms.max()), params
+        """`largest_norm` and `finish`, in one pass over the triples.
 
-    @functools.cached_property
-    def _shards(self) -> list[tuple[jax.Device | None, range, list[Pairs]]]:
-        shards = (
-            self._placement.shards(self._entities) if self._placement else [(None, range(self._entities))]
-        )
-        return [
-            (device, ids, [_tiled_pairs(self._train, side, ids) for side in Side]) for device, ids in shards
-        ]
+        Parameters on an accelerator stay there. Others come back as NumPy's arrays.
+        """
+        stays = not (self._placement or platforms.is_cpu(device_of(params).platform))
+        copy = jax.tree.map(jnp.copy if stays else _copy, params)
+        if not (name := self._scorer.bounded):
+            return None, copy
+        norms = self._norms(params) if stays else np.asarray(self._norms(params))
+        copy["entity"][name] = shrink_to_mapped_norm(copy["entity"][name], norms)
+        return float(norms.max()), copy
 
-    def _norms(self, params: Params) -> np.ndarray:
-        params, found = jax.device_get(params), []
-        for device, ids, pairs in self._shards:
-            rows = jax.tree.map(functools.partial(padded, ids=ids), params["entity"])
-            own = jax.device_put({**params, "entity": rows}, device, may_alias=True)
-            norms = jax.device_put(np.zeros(len(ids), np.float32), device, may_alias=False)
-            for side in Side:
-                for run in zip(*pairs[side], strict=True):
-                    norms = _raised(self._scorer, side, self._inverse_offset, own, run, norms)
-            found.append(norms)
-        shards = jax.device_get(found)
-        return self._placement.join(shards, self._entities) if self._placement else shards[0]
+    def _norms(self, params: Params) -> Any:
+        """[entities]: each one's largest mapped norm."""
+        if not self._placement:
+            return self._norms_on(device_of(params), range(self._entities), params)
+        whole, found = jax.device_get(params), []
+        for device, ids in self._placement.shards(self._entities):
+            rows = jax.tree.map(functools.partial(padded, ids=ids), whole["entity"])
+            found.append(self._norms_on(device, ids, {**whole, "entity": rows}))
+        return self._placement.join(jax.device_get(found), self._entities)
+
+    def _norms_on(self, device: jax.Device, ids: range, params: Params) -> Array:
+        if device not in self._pairs:
+            runs = [list(zip(*_tiled_pairs(self._train, side, ids), strict=True)) for side in Side]
+            self._pairs[device] = jax.device_put(runs, device, may_alias=True)
+        params = jax.device_put(params, device, may_alias=True)
+        norms = jax.device_put(np.zeros(len(ids), np.float32), device, may_alias=False)
+        for side in Side:
+            for run in self._pairs[device][side]:
+                norms = _raised(self._scorer, side, self._inverse_offset, params, run, norms)
+        return norms
 
 
 def _copy(array: Array) -> np.ndarray:
@@ -129,4 +134,4 @@ def _raised(
         # Under an inverse relation, the tails are heads.
         return jnp.maximum(found, under(maps[1 - side], inverse_offset)) if inverse_offset else found
 
-    return largest.at[tiles[1]].max(jax.lax.map(norms, tiles), mode="drop")
+    return largest.at[tiles[1]].max(platforms.map_tiles(norms, tiles), mode="drop")

@@ -64,11 +64,16 @@ class Local:
         shapes = {name: (len(ids), *x.shape[given[0][0].ndim :]) for name, x in given[0][1].items()}
         if len(ids) == 1:
             return Gradients(ids, {name: x.reshape(shapes[name]) for name, x in given[0][1].items()}), scratch
-        firsts, scratch = tables.first_places(ids, scratch)
-        sums = {name: jnp.zeros(shape) for name, shape in shapes.items()}
+        # The sums have a row for each id or, if those are fewer, for each row of the table.
+        if is_by_row := len(ids) > padding:
+            distinct = jnp.full(padding, padding).at[ids].set(ids, mode="drop", wrap_negative_indices=False)
+        else:
+            firsts, scratch = tables.first_places(ids, scratch)
+            distinct = jnp.where(firsts == jnp.arange(len(ids)), ids, padding)
+        sums = {name: jnp.zeros((len(distinct), *shape[1:])) for name, shape in shapes.items()}
         for some, rows in given:
-            sums = tables.add(sums, tables.take(scratch, some), dict(rows))
-        return Gradients(jnp.where(firsts == jnp.arange(len(ids)), ids, padding), self._sum(sums)), scratch
+            sums = tables.add(sums, some if is_by_row else tables.take(scratch, some), dict(rows))
+        return Gradients(distinct, self._sum(sums)), scratch
 
     def _collect(self, uses: Uses) -> Uses:
         return uses

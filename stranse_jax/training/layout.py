@@ -1,5 +1,7 @@
 """Choosing the shape of a batch for a graph and a scorer."""
 
+import math
+
 import numpy as np
 
 from stranse_jax import tiling
@@ -22,14 +24,52 @@ _LEAST_SCREENED = 20_000
 _UPDATE_SHARE = 3 / 32
 _LEAST_UPDATE_SIZE = 12
 _MOST_COPIED = 1 << 27
+_WIDE_BATCH_SIZE = 16_384
+_LEAST_WIDE_STEPS = 32
+_USUAL_DEVICES = 8
 
 
 def choose_layout(
+    scorer: Scorer, counts: np.ndarray, corruption: Corruption, sparse: bool, given: Layout, devices: int = 1
+) -> Layout:
+    """Fills in the sizes that are zero in `given`, from the number of triples in each relation."""
+    if given.platform == "cpu":
+        return _for_cpu(scorer, counts, corruption, sparse, given)
+    return _for_accelerators(scorer, counts, sparse, given, devices)
+
+
+def wide_batch_size(triples: int) -> int:
+    """The triples in an accelerator's update: a power of two that leaves an epoch about 32 updates or more.
+
+    >>> wide_batch_size(5000), wide_batch_size(272_115), wide_batch_size(10**8)
+    (128, 8192, 16384)
+    """
+    return min(2 ** round(math.log2(max(triples / _LEAST_WIDE_STEPS, 1))), _WIDE_BATCH_SIZE)
+
+
+def _for_accelerators(
+    scorer: Scorer, counts: np.ndarray, sparse: bool, given: Layout, devices: int
+) -> Layout:
+    """An update takes as many kernels for 64 tiles as for 2, so batches are wide, and never screened.
+
+    Up to eight devices get the same batches. Each of more, or of an odd number, still gets as many tiles.
+    """
+    batch_size = wide_batch_size(int(counts.sum()))
+    if sparse:  # The margin loss goes with plain SGD, whose step grows with the batch.
+        batch_size = min(batch_size, max_triples_per_update(counts))
+    largest = max(min(batch_size // max(devices, _USUAL_DEVICES), _MOST_POOLED), _TILE_SIZES[0])
+    sizes = [size for size in _TILE_SIZES if size <= largest]
+    tile_size = tiling.cheapest_size(counts, sizes, _POOL_COST / (2 if scorer.has_matrices else 4))
+    tile_size = given.tile_size or max(tile_size, given.update_size)
+    tiles = given.tiles or -(-max(batch_size // tile_size, 1) // devices) * devices
+    return Layout(tile_size, tiles, given.update_size or tile_size, given.platform)
+
+
+def _for_cpu(
     scorer: Scorer, counts: np.ndarray, corruption: Corruption, sparse: bool, given: Layout
 ) -> Layout:
-    """Fills in the sizes that are zero in `given`, from the number of triples in each relation.
+    """A relation's step grows with its triples in an update, and large steps learn worse.
 
-    The loss is summed, so a relation's step grows with its triples in an update, and large steps learn worse.
     Batches therefore stay small, and a tile is large only where it has matrices to pay for. A screened
     batch can be wide, since it makes many updates.
     """

@@ -29,12 +29,14 @@ class Learner:
     Attributes:
         update_size: Above 0, batches are screened on a CPU, and an update takes this many triples of a tile.
         max_triples_per_update: What an accelerator slices such a batch into, over all devices.
+        bfloat16: Products round their factors to bfloat16, and add up in float32.
     """
 
     objective: Objective
     optimizer: Optimizer
     update_size: int = 0
     max_triples_per_update: int = 0
+    bfloat16: bool = False
 
     def init(self, params: Params) -> State:
         return init_state(self.objective.scorer, self.optimizer, params)
@@ -103,6 +105,7 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
 
     def steps(state: State, batches: Batch, hyper: Hyper) -> tuple[tuple[Array, ...], Array]:
         step = update.learner.step(placement, state.sharded > 0)
+        step = compiling.bfloat16_products(step) if update.learner.bfloat16 else step
         state, losses = jax.lax.scan(functools.partial(step, hyper), state.with_scratch(), batches)
         arrays = tuple(jax.tree.leaves((state.params, state.optimizer)))  # `out_axes` must be hashable.
         return arrays, jax.lax.psum(losses, AXIS) if len(placement.devices) > 1 else losses
@@ -120,6 +123,7 @@ def _compiled(update: Update, structure: Any, by_device: tuple[bool, ...]) -> An
     shardings = tuple(map(placement.sharding, by_device)), placement.sharding(False)
     objective = update.learner.objective
     by_rows = placement.on_cpu and objective.loss.sparse and not objective.corruption.is_pooled
-    options = compiling.for_rows() if by_rows else None
+    options = compiling.FOR_ROWS if by_rows else None
     # Through `partial`, so that `jit` does not take over the `lower` of `pmap`, which knows of no donation.
-    return compiling.jit(functools.partial(mapped()), options, donate_argnums=0, out_shardings=shardings)
+    whole = functools.partial(mapped())
+    return compiling.jit(whole, options, donate_argnums=0, out_shardings=shardings).jitted

@@ -11,6 +11,7 @@ from stranse_jax.graph.links import Links
 
 _PAIRS_AT_ONCE = 1 << 17
 _LEAST_CAPACITY = 64
+_SPARE = 1.75
 
 
 class PairLookup:
@@ -19,6 +20,11 @@ class PairLookup:
     def __init__(self, graph: Graph, mask: bool, evidence: bool) -> None:
         self._links = Links(graph.train, len(graph.entities), len(graph.relations))
         self._mask, self._evidence, self._capacity = mask, evidence, _LEAST_CAPACITY
+
+    def make_room(self, sample: LinkFeatures) -> None:
+        """Pads all later tiles with room to spare for these, since each new size compiles the update anew."""
+        used = (sample.places < sample.places.max()).sum(axis=-1)
+        self._capacity = max(int(used.max() * _SPARE), self._capacity)
 
     def describe(
         self,
@@ -53,13 +59,12 @@ class PairLookup:
     def _padded(
         self, count: int, padding: int, tiles: np.ndarray, places: np.ndarray, types: np.ndarray
     ) -> LinkFeatures:
-        """The capacity only grows, and with some to spare, since each new size compiles the update again."""
-        counts = np.bincount(tiles, minlength=count)
-        if counts.max() > self._capacity:
-            self._capacity = int(counts.max() * 1.5)
+        counts, capacity = np.bincount(tiles, minlength=count), self._capacity
+        while capacity < counts.max():
+            capacity *= 2
         features = LinkFeatures(
-            np.full((count, self._capacity), padding, np.int32), np.zeros((count, self._capacity), np.int32)
+            np.full((count, capacity), padding, np.int32), np.zeros((count, capacity), np.int32)
         )
-        used = np.arange(self._capacity) < counts[:, None]
+        used = np.arange(capacity) < counts[:, None]
         features.places[used], features.types[used] = places, types
         return features

@@ -33,17 +33,18 @@ class Rows(NamedTuple):
     anchor: Any
     answers: Any
     pool: Any
+    tile_pool: Any
     others: Any
     shared: Any
 
 
-KINDS = Rows("relation", "entity", "entity", "entity", "relation", "shared")
+KINDS = Rows("relation", "entity", "entity", "entity", "entity", "relation", "shared")
 """The kind of parameter that each field holds."""
 
 WHOLE = object()
 """In place of ids: the arrays as they are."""
 
-_TILE_AXES = Rows(0, 0, 0, None, 0, None), TILE_AXES
+_TILE_AXES = Rows(0, 0, 0, None, 0, 0, None), TILE_AXES
 
 
 def take_rows(params: Params, ids: Rows) -> Rows:
@@ -85,7 +86,7 @@ class Objective:
         """Which rows a batch reads."""
         pool = WHOLE if self.corruption.all_entities else batch.pool
         shared = WHOLE if "shared" in self.scorer.params else None
-        return Rows(batch.relation, batch.anchor, batch.answers, pool, batch.others, shared)
+        return Rows(batch.relation, batch.anchor, batch.answers, pool, batch.tile_pool, batch.others, shared)
 
     def of_trained(self, gradients: Rows) -> Rows:
         """The gradients without those of frozen parameters."""
@@ -113,6 +114,8 @@ class Objective:
     def _tile_losses(self, side: Side, hyper: Hyper, entities: int, rows: Rows, tile: Batch) -> Array:
         """[T]. A tile has one relation, so whatever depends on that alone is worked out once."""
         relation = {**rows.relation, **(rows.shared or {})}
+        if tile.tile_pool is not None:
+            rows, tile = rows._replace(pool=rows.tile_pool), tile._replace(pool=tile.tile_pool)
         scores, anchors, answers = self._scores(side, hyper, relation, rows, tile)
         total = self._ranking_losses(side, hyper, entities, relation, tile, scores)
 

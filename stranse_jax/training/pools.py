@@ -10,7 +10,7 @@ from stranse_jax.training.batches import Corruption
 
 
 class Pools:
-    """A tile's pool is its own true answers, if those are used, and then the entities drawn for its batch."""
+    """A tile's pool is its own true answers, if those are used, and then those drawn for it or its batch."""
 
     def __init__(self, graph: Graph, corruption: Corruption) -> None:
         self._train, self._entities, self._corruption = graph.train, len(graph.entities), corruption
@@ -24,14 +24,21 @@ class Pools:
                 self._expected += uses * (self._frequent / 2 / len(graph.train))
         self._shares = [self._answer_shares(side) for side in Side] if corruption.tile else []
 
-    def draw(self, rng: np.random.Generator, batches: int) -> np.ndarray:
-        """[batches, size]. The uniform ones are distinct, so that enough of them are all entities."""
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """[count, size]. The uniform ones are distinct, so that enough of them are all entities."""
         if self._uniform == self._entities:
-            return np.tile(np.arange(self._entities, dtype=np.int32), (batches, 1))
-        uniform = [rng.choice(self._entities, self._uniform, False, shuffle=False) for _ in range(batches)]
-        rows = rng.integers(len(self._train), size=(batches, self._frequent))
+            return np.tile(np.arange(self._entities, dtype=np.int32), (count, 1))
+        if self._corruption.per_tile:
+            # Too many pools for a call each. One entity from each of equal runs, turned by any amount.
+            ends = np.linspace(0, self._entities, self._uniform + 1).astype(np.int64)
+            within = (rng.random((count, self._uniform)) * np.diff(ends)).astype(np.int64)
+            uniform = (ends[:-1] + within + rng.integers(self._entities, size=(count, 1))) % self._entities
+        else:
+            chosen = [rng.choice(self._entities, self._uniform, False, shuffle=False) for _ in range(count)]
+            uniform = np.sort(chosen)
+        rows = rng.integers(len(self._train), size=(count, self._frequent))
         frequent = self._train[rows, rng.choice([HEAD, TAIL], rows.shape)]
-        return np.hstack([np.sort(uniform), frequent]).astype(np.int32)
+        return np.hstack([uniform, frequent]).astype(np.int32)
 
     def log_weights(
         self, side: Side, relation: np.ndarray, pool: np.ndarray, triples: np.ndarray

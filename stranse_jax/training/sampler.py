@@ -11,6 +11,7 @@ from stranse_jax.graph import statistics
 from stranse_jax.graph.answers import Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pair_keys, spread
+from stranse_jax.parallel import platforms
 from stranse_jax.training.batches import Batch, Corruption, Layout
 from stranse_jax.training.link_features import PairLookup
 from stranse_jax.training.negatives import checked, uniform_negatives
@@ -18,8 +19,6 @@ from stranse_jax.training.pools import Pools, once_each
 from stranse_jax.training.terms import Term
 
 _MOST_DISPATCH_VALUES = 1 << 23
-_DISPATCH_TRIPLES = 1 << 18
-"""A run can stop only between dispatches. This many take a CPU core a second or two."""
 _DISPATCH_POOL = 256
 _LEAST_DISPATCH_STEPS = 16
 
@@ -99,14 +98,12 @@ class Sampler:
         # Room for both sides to end in a batch that is part empty.
         steps = (len(self._tile_relations) + 2 * layout.tiles - 2) // layout.tiles
         heavy = max(self._entities // _DISPATCH_POOL, 1) if corruption.all_entities else 1
-        most = max(_DISPATCH_TRIPLES // heavy // (layout.tiles * layout.tile_size), _LEAST_DISPATCH_STEPS)
+        triples = platforms.dispatch_triples(layout.platform) // heavy
+        most = max(triples // (layout.tiles * layout.tile_size), _LEAST_DISPATCH_STEPS)
         self.dispatches = -(-steps // max(min(most, _MOST_DISPATCH_VALUES // self._values_per_batch()), 1))
         self.steps_per_dispatch = -(-steps // self.dispatches)
-
-    @property
-    def is_parallel(self) -> bool:
-        """Whether several threads may make dispatches. Link features are padded by the dispatches before."""
-        return self._pairs is None
+        if self._pairs and links:
+            self._pairs.make_room(self.dispatch(self.shuffle([0]), 0).extras["links"])
 
     def epoch(self, seed: Sequence[int], done: int = 0) -> Iterator[Batch]:
         """The dispatches of one epoch after the first `done`."""
@@ -161,7 +158,12 @@ class Sampler:
         for side in Side:
             own = np.flatnonzero(tile_sides == side)
             anchor[own], answers[own] = self._corrupt(rng, relation[own], triples[own], side)
-        drawn = self._pools.draw(rng, self.steps_per_dispatch) if self._pools else None
+        pool = drawn = None
+        if self._pools and corruption.per_tile:
+            drawn = self._pools.draw(rng, len(tiles))
+        elif self._pools:
+            pool = self._pools.draw(rng, self.steps_per_dispatch)
+            drawn = pool.repeat(width, axis=0)
         extras = self._extras(tile_sides, relation, anchor, answers, drawn)
         if self._noise:
             extras["key"] = rng.integers(1 << 32, size=len(tiles), dtype=np.uint32)
@@ -169,11 +171,10 @@ class Sampler:
         for name, draw in self._terms.items():
             ids, extras[name] = draw(rng, relation, triples)
             others[name] = self._directed(ids, tile_sides)
-        by_tile = (self._directed(relation, tile_sides), anchor, answers, others, extras)
-        relation, anchor, answers, others, extras = jax.tree.map(
-            lambda x: x.reshape(self.steps_per_dispatch, width, *x.shape[1:]), by_tile
-        )
-        return Batch(None if self._reciprocal else sides, relation, anchor, answers, drawn, others, extras)
+        relation, tile_pool = self._directed(relation, tile_sides), drawn if pool is None else None
+        by_tile = Batch(None, relation, anchor, answers, None, others, extras, tile_pool)
+        stacked = jax.tree.map(lambda x: x.reshape(self.steps_per_dispatch, width, *x.shape[1:]), by_tile)
+        return stacked._replace(side=None if self._reciprocal else sides, pool=pool)
 
     def _corrupt(
         self, rng: np.random.Generator, relation: np.ndarray, tiles: np.ndarray, side: Side
@@ -209,10 +210,7 @@ class Sampler:
             pool = np.broadcast_to(np.arange(self._entities, dtype=np.int32), (len(relation), self._entities))
         if self._pools and drawn is not None:
             in_tile = answers[:, : None if self._corruption.tile else 0, 0]
-            pool, real = (
-                np.hstack([in_tile, drawn.repeat(self._layout.tiles, axis=0)]),
-                anchor < self._entities,
-            )
+            pool, real = np.hstack([in_tile, drawn]), anchor < self._entities
             extras["log_weights"] = weights = np.empty(pool.shape, np.float32)
             for side in Side:
                 own = np.flatnonzero(sides == side)

@@ -142,14 +142,17 @@ class Stage:
 
         def wanted() -> Iterator[tuple[Shuffle, int]]:
             seeds = ([*self.seed, epoch + 1] for epoch in range(start.epoch, self.epochs))
-            for later, shuffle in enumerate(prefetch(sampler.shuffle, seeds)):
+            shufflers = max(spare_cores() // sampler.dispatches // 2, 1)
+            for later, shuffle in enumerate(prefetch(sampler.shuffle, seeds, shufflers)):
                 yield from (
                     (shuffle, dispatch)
                     for dispatch in range(0 if later else start.dispatch, sampler.dispatches)
                 )
 
-        threads = spare_cores() if sampler.is_parallel else 1
-        yield from prefetch(lambda which: update.feed(sampler.dispatch(*which), *lengths), wanted(), threads)
+        def fed(which: tuple[Shuffle, int]) -> Batch:
+            return update.feed(sampler.dispatch(*which), *lengths)
+
+        yield from prefetch(fed, wanted(), spare_cores())
 
     def _hyper(self, graph: Graph) -> Hyper:
         if self.hyper.pull is None:

@@ -70,3 +70,9 @@ class State:
             name: placement.join(local_shards(x), self.sharded) for name, x in self.params["entity"].items()
         }
         return jax.device_get({**self.params, "entity": entity})
+
+    def local_params(self, placement: Placement) -> Params:
+        """The same, but where they need not move: on the first device, unless they are sharded."""
+        if self.sharded:
+            return self.whole_params(placement)
+        return jax.tree.map(lambda x: x.addressable_data(0), self.params)
