@@ -155,8 +155,14 @@ def test_compiled_functions_are_kept_and_damaged_ones_change_nothing(workdir, tm
 def test_the_users_own_cache_settings_stand(monkeypatch, tmp_path, given):
     given = given | {"STRANSE_CACHE_DIR": str(tmp_path)}
     monkeypatch.setattr(os, "environ", dict(given))
-    options.keep_compiled()
+    options.keep_compiled([])
     assert os.environ == given
+
+
+def test_several_hosts_keep_no_cache_of_their_own(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"STRANSE_CACHE_DIR": str(tmp_path)})
+    options.keep_compiled(["train", "--coordinator=auto"])
+    assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
 
 
 def test_a_cache_that_is_blocked_or_open_to_others_is_left_off_and_a_full_one_is_emptied(
@@ -164,17 +170,17 @@ def test_a_cache_that_is_blocked_or_open_to_others_is_left_off_and_a_full_one_is
 ):
     (tmp_path / "compiled").touch()
     monkeypatch.setattr(os, "environ", {"STRANSE_CACHE_DIR": str(tmp_path)})
-    options.keep_compiled()
+    options.keep_compiled([])
     assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
     (tmp_path / "compiled").unlink()
     (tmp_path / "compiled").mkdir()
     (tmp_path / "compiled").chmod(0o777)
-    options.keep_compiled()
+    options.keep_compiled([])
     assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
     (tmp_path / "compiled").chmod(0o700)
     (tmp_path / "compiled" / "jit_f-cache").touch()
     monkeypatch.setattr(options, "_MOST_COMPILED", 0)
-    options.keep_compiled()
+    options.keep_compiled([])
     assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(tmp_path / "compiled")
     assert not list((tmp_path / "compiled").iterdir())
 

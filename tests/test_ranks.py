@@ -14,9 +14,17 @@ from stranse_jax.evaluation import baselines, blocks, counting, workers
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Ranks, everyone, rank
 from stranse_jax.graph.answers import Answers, Side
+from stranse_jax.parallel import platforms
 from stranse_jax.scorers import models
 from stranse_jax.scorers.base import Map
 from stranse_jax.scorers.queries import is_relation_independent
+
+
+@pytest.fixture(params=["strips", "wide"], scope="module")
+def either_ranker(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(platforms, "is_cpu", lambda platform: request.param == "strips")
+        yield
 
 
 def known(graph):
@@ -50,7 +58,7 @@ def model_of(graph, change=lambda table: table):
 @pytest.mark.parametrize(("name", "norm"), [("stranse", 1), ("stranse", 2), ("transe", 1)])
 @settings(max_examples=8)
 @given(seed=st.integers(0, 999), ties=st.booleans())
-def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
+def test_ranks_are_those_of_brute_force(either_ranker, name, norm, seed, ties):
     scorer, graph = reference.scorer(name, dim=4, norm=norm), reference.random_graph(seed)
     params = (coarse_params if ties else reference.random_params)(scorer, graph, seed)
     assert_brute_force(scorer, norm, graph, params, everyone(30))
@@ -60,7 +68,10 @@ def test_ranks_are_those_of_brute_force(name, norm, seed, ties):
     "candidates", [np.arange(300), np.arange(5, 300, 2), np.array([7]), np.arange(0)], ids=len
 )
 @pytest.mark.parametrize("least_hub", [1024, 35], ids=["", "hubs"])
-def test_ranks_hold_over_several_blocks_and_within_candidates(monkeypatch, candidates, least_hub):
+def test_ranks_hold_over_several_blocks_and_within_candidates(
+    either_ranker, monkeypatch, candidates, least_hub
+):
+    monkeypatch.setattr(platforms, "ranker_bytes", lambda capacity: 1)
     monkeypatch.setattr(counting, "_LEAST_HUB", least_hub)
     monkeypatch.setattr(blocks, "MOST_CANDIDATES", blocks.LANES)
     scorer, rng = reference.scorer("stranse", dim=4, norm=1), np.random.default_rng(0)
@@ -93,7 +104,7 @@ def test_a_block_is_bounded_whatever_the_number_of_entities():
     assert blocks.block_size(params, 10**9) * 512 * 4 <= 32 * 2**20
 
 
-def test_a_constant_model_ranks_at_chance():
+def test_a_constant_model_ranks_at_chance(either_ranker):
     metrics = model_of(reference.random_graph(), np.zeros_like).evaluate()
     assert metrics["raw"]["mr"] == (30 + 1) / 2
     assert metrics["filtered"]["mr"] == pytest.approx(metrics["baselines"]["chance"]["mr"])
@@ -103,7 +114,7 @@ def test_a_constant_model_ranks_at_chance():
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_one_row_that_is_not_finite_is_an_error(value):
+def test_one_row_that_is_not_finite_is_an_error(either_ranker, value):
     graph, scorer = reference.random_graph(), reference.scorer("stranse", dim=4, norm=1)
     params = reference.random_params(scorer, graph)
     params["entity"]["entity"][29, 0] = value
@@ -113,7 +124,7 @@ def test_one_row_that_is_not_finite_is_an_error(value):
         rank(Fitted(scorer, params), np.array([[0, 0, 1]], np.int32), known(graph))
 
 
-def test_scores_that_overflow_are_an_error():
+def test_scores_that_overflow_are_an_error(either_ranker):
     model = model_of(reference.random_graph(), lambda table: table * 1e30)
     for ask in (
         model.evaluate,
@@ -163,7 +174,7 @@ def test_the_bootstrap_interval_has_the_textbook_width(triples):
     assert found["beats_popularity"]
 
 
-def test_ranks_are_the_same_when_shared_among_devices(monkeypatch):
+def test_ranks_are_the_same_when_shared_among_devices(either_ranker, monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_SHARED", 0)
     scorer, graph = reference.scorer("stranse", dim=4, norm=1), reference.random_graph()
     assert_brute_force(scorer, 1, graph, reference.random_params(scorer, graph), everyone(30))

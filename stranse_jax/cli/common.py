@@ -2,12 +2,14 @@
 
 import dataclasses
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
+from stranse_jax.cli import process
 from stranse_jax.errors import UserError
 from stranse_jax.io.options import ReadOptions
 
@@ -71,14 +73,18 @@ def stated_settings(values: flags.FlagValues, config: Any) -> dict[str, Any]:
     }
 
 
-def define_platform(values: flags.FlagValues) -> None:
-    text(values, "platform", "cpu, gpu or tpu. By default, an accelerator if JAX finds one.")
+def define_platform(values: flags.FlagValues, is_heavy: bool = True) -> None:
+    """Light work stays on the CPU, since an accelerator takes seconds to start and may be another job's."""
+    if is_heavy or os.environ.get("JAX_PLATFORMS"):
+        text(values, "platform", "cpu, gpu or tpu. By default, an accelerator if JAX finds one.")
+    else:
+        text(values, "platform", "cpu, gpu or tpu.", "cpu")
 
 
-def define_model(values: flags.FlagValues) -> None:
+def define_model(values: flags.FlagValues, is_heavy: bool = False) -> None:
     text(values, "workdir", "A run folder, or a saved model's.")
     text(values, "config", "The config file that the model was trained with, if its scorer is not built in.")
-    define_platform(values)
+    define_platform(values, is_heavy)
 
 
 def use_platform(values: flags.FlagValues) -> None:
@@ -86,6 +92,7 @@ def use_platform(values: flags.FlagValues) -> None:
 
     from stranse_jax.parallel import devices
 
+    process.start_only(values.platform)
     jax.config.update("jax_default_device", devices.choose(values.platform)[0])
 
 

@@ -7,7 +7,7 @@ from stranse_jax.errors import UserError
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_model(values)
+    common.define_model(values, is_heavy=True)
     common.text(values, "split", "train, valid or test.", "test")
     common.text(values, "triples", "A file of triples to rank in place of a split.")
     about = "OGB's test.pt, or an .npz like it: triples to rank, each among its own head_neg and tail_neg."

@@ -8,7 +8,7 @@ GUARDS_OUTPUT = True
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_model(values)
+    common.define_model(values, is_heavy=True)
     common.text(values, "out", "The file to write. By default, report.html in the run folder.")
 
 

@@ -37,6 +37,7 @@ def define(values: flags.FlagValues) -> None:
 
 def main(values: flags.FlagValues) -> None:
     process.set_up_devices(values.devices)  # Before a user's config file can start JAX.
+    process.start_only(values.platform)
     config = settings.config(values)
     data, workdir = common.required(values, "data"), common.required(values, "workdir")
     import optuna

@@ -5,6 +5,7 @@ kernels of plain expressions. Either form runs on any device, and gives the same
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -31,6 +32,17 @@ def dispatch_triples(platform: str) -> int:
 def ranker_bytes(capacity: float | None) -> int:
     """The working space of the ranker for accelerators, on a device with this many bytes."""
     return int(min(_MOST_RANKER_BYTES, (capacity or _MOST_RANKER_BYTES) / _RANKER_SHARE))
+
+
+def stored_values(platform: str, shape: tuple[int, ...]) -> int:
+    """The numbers that an array takes up. A TPU pads its last two axes to whole tiles of 8 × 128.
+
+    >>> stored_values("gpu", (1000, 64)), stored_values("tpu", (1000, 64))
+    (64000, 128000)
+    """
+    if platform != "tpu" or len(shape) < 2:
+        return math.prod(shape)
+    return math.prod(shape[:-2]) * -(-shape[-2] // 8) * 8 * -(-shape[-1] // 128) * 128
 
 
 def ranking_kernel(compare: Comparison, on_cpu: bool) -> Kernel:

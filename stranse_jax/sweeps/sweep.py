@@ -20,6 +20,7 @@ from stranse_jax.config.recipes import Recipe, as_json, flatten, functions, get_
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import Graph
 from stranse_jax.model.model import Model, load
+from stranse_jax.parallel import devices as device_choice
 from stranse_jax.progress import log
 from stranse_jax.run import run
 from stranse_jax.run.data import load_for_run, separate_reading
@@ -103,7 +104,8 @@ def sweep(
         if not len(seen.graph.splits["valid"]):
             cause = "config.train_on_all holds none out" if base.train_on_all else "this data has none"
             raise UserError(f"a sweep chooses by validation triples, and {cause}")
-        base = choices.resolve(base, seen.graph)
+        offered = device_choice.choose(platform, devices)
+        base = choices.resolve(choices.on_platform(base, offered[0].platform), seen.graph, len(offered))
         if is_paper and (base.loss, base.optimizer) != ("margin", "sgd"):
             log.warning(
                 "the paper's grid is meant for the margin loss under SGD, as in --config=stranse_wn18"
@@ -148,6 +150,7 @@ def _resolving_to(base: ConfigDict, config: ConfigDict, graph: Graph) -> ConfigD
     The others stay open, and so follow each trial's own settings.
     """
     wanted = flatten(as_json(base))
+    config = choices.on_platform(config, base.batch.platform)
     given = flatten(as_json(config))
     config = get_config(config, {x: wanted[x] for x in wanted if given.get(x) and given[x] != wanted[x]})
     for _ in wanted:  # Fixing one setting may move others.
