@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stranse_jax.report.comparison import compare
     from stranse_jax.report.page import write_report
     from stranse_jax.run.run import train
+    from stranse_jax.run.update import update
     from stranse_jax.sweeps.sweep import sweep
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "load_graph",
     "sweep",
     "train",
+    "update",
     "write_report",
 ]
 
@@ -37,6 +39,7 @@ _MODULES = {
     "load_graph": "graph.load",
     "sweep": "sweeps.sweep",
     "train": "run.run",
+    "update": "run.update",
     "write_report": "report.page",
 }
 

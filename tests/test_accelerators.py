@@ -184,9 +184,15 @@ def test_a_run_resumes_on_another_platform_with_the_batches_that_it_began_with(c
     np.testing.assert_array_equal(resumed.entity_vectors(), whole.entity_vectors())
 
 
-def test_bfloat16_rounds_the_products_of_training_and_learns_as_well(cities):
-    exact, rounded = (train(cities, model="stranse", dim=16, epochs=8, bfloat16=on) for on in (False, True))
-    assert 0 < np.abs(exact.entity_vectors() - rounded.entity_vectors()).mean() < 0.02
-    assert rounded.params["entity"]["entity"].dtype == np.float32
-    mrrs = [model.training["metrics"]["valid"]["filtered"]["mrr"] for model in (exact, rounded)]
-    assert mrrs[1] == pytest.approx(mrrs[0], abs=0.03)
+@pytest.mark.usefixtures("as_accelerator")
+def test_bfloat16_is_for_every_product_of_training_and_keeps_the_parameters_whole():
+    objective = Objective(SCORER, LOSSES["softmax"])
+    learner = Learner(objective, OPTIMIZERS["sgd"], bfloat16=True)
+    [batches] = Sampler(GRAPH, Layout(4, 2, 4), Corruption()).epoch([0])
+    update, state = learner.compile(jax.devices()[:1]), learner.init(PARAMS)
+    fed = update.feed(batches, len(GRAPH.entities), len(GRAPH.relations))
+    text = lowered(update.program(state), "cuda", state, fed, Hyper(0.1, 1.0, 1.0))
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    assert len(products) >= 2
+    assert all("lhs_precision_type = bf16" in line for line in products)
+    assert "xbf16>" not in text

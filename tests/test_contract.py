@@ -160,6 +160,26 @@ def test_gradients_are_finite_even_where_head_and_tail_coincide(name, place):
         assert all(np.isfinite(x).all() for x in jax.tree.leaves(probe(model.scorer)(params)))
 
 
+@pytest.mark.parametrize(("name", "place"), [("transe", 0), ("rotate", 0), ("kg2e", 0), ("kg2e", 1)])
+def test_a_form_written_for_training_has_the_gradient_of_the_plain_one(name, place):
+    model = case(name, place)[0]
+    scorer, weights = model.scorer, np.random.default_rng(0).normal(size=(ENTITIES, ENTITIES))
+    assert scorer.compare.bulk.differentiable
+
+    def weighted(kernel, params):
+        """Over all pairs, among which an entity meets itself at a distance of zero."""
+        r = tables.take_relation(params, jnp.array(1))
+        encoded = jax.vmap(lambda e: kernel.encode(scorer.head(e, r)))(params["entity"])
+        return jnp.sum(weights * queries.score_block(kernel, Side.TAIL, encoded, encoded, r))
+
+    forms = kernels.for_pools(scorer.compare), kernels.Kernel(scorer.compare.apply)
+    fast, plain = quick.jit(lambda params: [jax.grad(weighted, 1)(form, params) for form in forms])(
+        model.params
+    )
+    assert np.abs(plain["entity"]["entity"]).min() > 0
+    jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4), fast, plain)
+
+
 @every_model
 def test_the_ranker_counts_as_the_formula_does_on_both_sides(name):
     model, scores = case(name)

@@ -137,6 +137,9 @@ def show_rows(values: flags.FlagValues, rows: Sequence[dict[str, Any]]) -> None:
 
     from stranse_jax.graph.arrow import text_array
 
+    if not (values.out or "").removesuffix(".gz").endswith((".json", ".jsonl")):
+        # A cell holds no list, and `why` tells the same facts.
+        rows = [{name: x for name, x in row.items() if not isinstance(x, list)} for row in rows]
     if not rows:
         print("no candidate is left to answer with", file=sys.stderr)
     if values.out:

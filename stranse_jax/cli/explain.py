@@ -2,7 +2,7 @@
 
 from absl import flags
 
-from stranse_jax.cli import common
+from stranse_jax.cli import common, given_facts
 from stranse_jax.errors import UserError
 
 
@@ -15,6 +15,7 @@ def define(values: flags.FlagValues) -> None:
     )
     common.switch(values, "json", "Print JSON, not TSV.")
     common.text(values, "out", common.TABLE_FILE)
+    given_facts.define(values)
 
 
 def main(values: flags.FlagValues) -> None:
@@ -22,7 +23,7 @@ def main(values: flags.FlagValues) -> None:
     is_listing = values.head is None and values.tail is None
     if not is_listing and None in triple:
         raise UserError("give --head, --relation and --tail for a triple's reasons, or no ends for the rules")
-    model = common.open_model(values)
+    model = given_facts.open_model(values)
     if is_listing:
         rules = model.best_rules(values.relation, top=values.top)
         if values.json and not values.out:
@@ -30,7 +31,4 @@ def main(values: flags.FlagValues) -> None:
         else:
             common.show_table(rules, values.out)
         return
-    reasons = model.explain(*triple, top=values.top)
-    is_json = values.out.endswith(".json") if values.out else values.json
-    # A cell of a table holds no list, and `why` tells the same facts.
-    common.show_rows(values, [{k: x for k, x in each.items() if is_json or k != "facts"} for each in reasons])
+    common.show_rows(values, model.explain(*triple, top=values.top))

@@ -14,10 +14,12 @@ from stranse_jax.errors import UserError
 
 COMMANDS = (
     "train",
+    "update",
     "sweep",
     "evaluate",
     "compare",
     "predict",
+    "query",
     "explain",
     "neighbours",
     "score",

@@ -14,7 +14,7 @@ from stranse_jax.files import as_path, is_remote
 
 _OUTPUTS = ("out", "ranks")
 _MODELS = ("workdir", "workdirs")
-_NO_PATHS = ("head", "relation", "tail", "entity", "split", "format")
+_NO_PATHS = ("head", "relation", "tail", "entity", "where", "split", "format")
 
 
 def define(values: flags.FlagValues) -> None:

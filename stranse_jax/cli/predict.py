@@ -2,14 +2,12 @@
 
 from absl import flags
 
-from stranse_jax.cli import common
+from stranse_jax.cli import common, given_facts
 from stranse_jax.errors import UserError
-
-_SPREADSHEETS = (".xlsx", ".csv")
 
 
 def epilogue() -> list[str]:
-    return ["", "A spreadsheet gets an empty column `verdict`. Fill it with yes or no, for `stranse update`."]
+    return ["", "An .xlsx file gets an empty column `verdict`. Fill it with yes or no, for `stranse update`."]
 
 
 def define(values: flags.FlagValues) -> None:
@@ -22,20 +20,20 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("why", True, "Give each answer's reason. --nowhy saves time.", flag_values=values)
     common.define_candidates(values)
     common.define_rows(values)
-    common.define_reading(values)
+    given_facts.define(values)
 
 
 def main(values: flags.FlagValues) -> None:
     query = (values.head, values.relation, values.tail)
     if values.queries is not None and query.count(None) < len(query):
         raise UserError("give --queries or the parts of one query, not both")
-    model = common.open_model(values)
+    model = given_facts.open_model(values)
     options = {name: getattr(values, name) for name in ("top", "min_probability", "include_known", "why")}
     options |= common.candidates(values)
     if values.queries is None:
         rows = model.predict(*query, encoding=values.encoding, **options)
     else:
         rows = model.predict_many(values.queries, **options, **common.reading(values))
-    if values.out and values.out.lower().removesuffix(".gz").endswith(_SPREADSHEETS):
+    if values.out and values.out.lower().removesuffix(".gz").endswith(".xlsx"):
         rows = [{**row, "verdict": None} for row in rows]
     common.show_rows(values, rows)

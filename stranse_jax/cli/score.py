@@ -2,7 +2,7 @@
 
 from absl import flags
 
-from stranse_jax.cli import common
+from stranse_jax.cli import common, given_facts
 
 
 def define(values: flags.FlagValues) -> None:
@@ -14,11 +14,12 @@ def define(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_float("prior", None, about, flag_values=values)
     common.text(values, "out", common.TABLE_FILE)
-    common.define_reading(values)
+    given_facts.define(values)
 
 
 def main(values: flags.FlagValues) -> None:
     triples = common.required(values, "triples")
     common.show_table(
-        common.open_model(values).score(triples, prior=values.prior, **common.reading(values)), values.out
+        given_facts.open_model(values).score(triples, prior=values.prior, **common.reading(values)),
+        values.out,
     )

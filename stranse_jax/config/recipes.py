@@ -15,6 +15,7 @@ from stranse_jax import configs
 from stranse_jax.config.settings import FREE_GROUPS, SETTINGS
 from stranse_jax.configs import default
 from stranse_jax.errors import UserError
+from stranse_jax.io.options import in_one_line
 
 Recipe: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any]
 FREE = tuple(f"{group}." for group in FREE_GROUPS)
@@ -102,6 +103,7 @@ def _is_function(value: Any) -> bool:
 def _assign(config: ConfigDict, name: str, value: Any) -> None:
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
+    value = in_one_line(value) if name == "undirected" and isinstance(value, list | tuple) else value
     if name.startswith(FREE):
         group, _, own = name.partition(".")
         config[group][own] = value

@@ -84,7 +84,10 @@ SETTINGS: dict[str, Setting] = {
     "split_seed": Setting(int, 0, "Decides which facts of a single file are held out."),
     "valid_share": Setting(float, 0.1, "The share of a single file's facts that is held out for validation."),
     "test_share": Setting(float, 0.1, "The share of a single file's facts that is held out for the test."),
-    "train_on_all": Setting(bool, False, "Hold nothing out, for the final model once settings are chosen."),
+    "train_on_all": Setting(
+        bool, False, "Train the final model on every fact, after a held-out pass that gives its verdict and "
+        "its probabilities."),
+    "undirected": Setting(str, "", "The relations whose facts have no direction, with commas between them."),
     "start_from": Setting(
         str, "", "Vectors to start from, by label: a run, a word2vec or GloVe file, or the authors' files."),
     "drop_old_facts": Setting(
@@ -189,7 +192,8 @@ SETTINGS: dict[str, Setting] = {
         "the run begins on.", among=("cpu", "gpu", "tpu"), before="cpu"),
     **_batch("batch", ""),
     "bfloat16": Setting(
-        bool, False, "Round the factors of products to bfloat16 in training. Ranks stay exact."),
+        bool, False, "In training, let products round their factors to bfloat16, as a GPU or TPU then does. "
+        "Ranks stay exact."),
 
     # Stages, and when to stop
     "epochs": Setting(int, auto.epochs_for_batches, "Passes over the training triples in the last stage."),

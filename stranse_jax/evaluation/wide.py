@@ -52,7 +52,8 @@ class Shape(NamedTuple):
         """The largest within `room` bytes, for relations that have these `counts` of queries."""
         # Mapping a candidate by a matrix costs as much as comparing it with that many queries.
         mapped = 0 if all(is_relation_independent(scorer, side) for side in Side) else scorer.width("entity")
-        queries = tiling.cheapest_size(counts, _TILE_SIZES, mapped + 1)
+        sizes = [size for size in _TILE_SIZES if size * LANES * _BYTES_PER_PAIR <= room] or _TILE_SIZES[:1]
+        queries = tiling.cheapest_size(counts, sizes, mapped + 1)
         per_candidate = 4 * mapped + _BYTES_PER_PAIR * queries
         parts = -(-entities // max(room // (per_candidate + 4 * scorer.width("entity")), LANES))
         block = -(-entities // (parts * LANES)) * LANES

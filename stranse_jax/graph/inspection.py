@@ -8,6 +8,8 @@ from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among, distinct
 from stranse_jax.graph.leakage import KINDS, LEAKY, leaks, overlaps
 from stranse_jax.graph.statistics import CATEGORIES, categories
+from stranse_jax.graph.undirected import likely_undirected
+from stranse_jax.io.options import flag, in_one_line
 
 FLAGGED = 0.1
 _SHOWN = 5
@@ -28,6 +30,7 @@ def inspect_graph(graph: Graph) -> dict[str, Any]:
         "degrees": _degrees(triples, len(graph.entities)),
         "categories": _categories(graph, triples),
         "leakage": _leakage(graph, triples),
+        "likely_undirected": [graph.relations.labels[x].as_py() for x in likely_undirected(triples)],
     }
 
 
@@ -104,6 +107,12 @@ def format_inspection(report: dict[str, Any]) -> str:
         ),
         *_leakage_lines(report["leakage"]),
     ]
+    if labels := report["likely_undirected"]:
+        more = f", and {len(labels) - _SHOWN:,} more" if labels[_SHOWN:] else ""
+        lines += [
+            f"These relations look undirected, and lack the reverse of some facts{more}. If they are, train with",
+            f"  {flag('config.undirected', in_one_line(labels[:_SHOWN]))}",
+        ]
     return "\n".join(lines)
 
 

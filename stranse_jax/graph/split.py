@@ -6,13 +6,14 @@ most of the split.
 """
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
 from stranse_jax.errors import UserError
 from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.hashing import hash_labels, mix
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pack, ranks, representatives
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, distinct, pack, pair_keys, ranks, representatives
 from stranse_jax.graph.leakage import families, overlaps
 from stranse_jax.graph.spelling import canonical
 from stranse_jax.progress import log
@@ -24,6 +25,18 @@ MOST = 20_000
 _ALIKE = 0.5
 _POOL = 10
 _TRAIN, _VALID, _TEST = range(len(SPLITS))
+
+
+class Shares(NamedTuple):
+    """What decides a split."""
+
+    seed: int
+    valid: float
+    test: float
+
+    @property
+    def by_side(self) -> dict[int, float]:
+        return {_VALID: self.valid, _TEST: self.test}
 
 
 def check_shares(valid_share: float, test_share: float) -> None:
@@ -46,12 +59,10 @@ def split_graph(graph: Graph, seed: int, valid_share: float = SHARE, test_share:
         return graph
     triples, shares = graph.train, {_VALID: valid_share, _TEST: test_share}
     wanted = {side: round(share * min(len(triples), MOST / SHARE)) for side, share in shares.items()}
-    entity_hashes, relation_hashes = (
-        hash_labels(canonical(x.labels), seed) for x in (graph.entities, graph.relations)
-    )
+    entity_hashes, relation_hashes = _hashes(graph, seed)
 
     pool = _pool(triples, entity_hashes, _POOL * sum(wanted.values()))
-    groups, draws = _groups(triples[pool], entity_hashes, relation_hashes, shares)
+    groups, draws = _groups(triples[pool], triples[pool], entity_hashes, relation_hashes, shares)
     relations = np.full(len(draws), len(graph.relations))
     np.minimum.at(relations, groups, triples[pool, RELATION])
     sizes = np.bincount(groups)
@@ -70,8 +81,42 @@ def split_graph(graph: Graph, seed: int, valid_share: float = SHARE, test_share:
 
     splits = {split: triples[sides == each] for each, split in enumerate(SPLITS)}
     _report(len(triples) - len(splits["train"]), sum(wanted.values()), len(triples) > MOST / SHARE, seed)
-    false = _split_false(graph.false.get("train", NO_TRIPLES), entity_hashes, relation_hashes, shares)
+    false = split_false(graph, graph.false.get("train", NO_TRIPLES), Shares(seed, valid_share, test_share))
     return dataclasses.replace(graph, splits=splits, false=false)
+
+
+def split_additions(graph: Graph, added: np.ndarray, shares: Shares) -> Graph:
+    """The graph with more facts, of which these shares are held out, within the cap of `split_graph`.
+
+    A fact that an old one gives away joins that one. Train gets a fact of each new entity and relation.
+    """
+    every = np.concatenate([*(graph.splits[split] for split in SPLITS), added])
+    sizes = [*(len(graph.splits[split]) for split in SPLITS), len(added)]
+    sides = np.repeat([_TRAIN, _VALID, _TEST, len(SPLITS)], sizes)
+    if len(added) and shares.valid + shares.test:
+        entity_hashes, relation_hashes = _hashes(graph, shares.seed)
+        pairs = pair_keys(*np.sort(every[:, [HEAD, TAIL]], axis=1).T, len(graph.entities))
+        near = np.flatnonzero(np.isin(pairs, pairs[-len(added) :]))
+        pool = every[_pool(every, entity_hashes, 2 * _POOL * MOST)]
+        groups, draws = _groups(every[near], pool, entity_hashes, relation_hashes, shares.by_side)
+        group_sides = np.full(len(draws), len(SPLITS))
+        np.minimum.at(group_sides, groups, sides[near])
+        cap = min(MOST / SHARE / len(every), 1)
+        is_drawn = (group_sides == len(SPLITS)) & (
+            (draws < cap * shares.test) | (1 - draws < cap * shares.valid)
+        )
+        sides[near] = np.where(sides[near] == len(SPLITS), group_sides[groups], sides[near])
+        trainable, leaving = np.flatnonzero(sides % len(SPLITS) == _TRAIN), is_drawn[groups]
+        places = np.searchsorted(trainable, near[leaving])
+        held = np.isin(groups, _spare(every[trainable], places, groups[leaving], len(graph.entities)))
+        sides[near[held]] = np.where(draws[groups[held]] < cap * shares.test, _TEST, _VALID)
+    splits = {split: distinct(every[sides % len(SPLITS) == side]) for side, split in enumerate(SPLITS)}
+    return dataclasses.replace(graph, splits=splits)
+
+
+def _hashes(graph: Graph, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    entities, relations = (hash_labels(canonical(x.labels), seed) for x in (graph.entities, graph.relations))
+    return entities, relations
 
 
 def _pool(triples: np.ndarray, entity_hashes: np.ndarray, size: int) -> np.ndarray:
@@ -87,14 +132,18 @@ def _draws(triples: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.n
 
 
 def _groups(
-    triples: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.ndarray, shares: dict[int, float]
+    triples: np.ndarray,
+    pool: np.ndarray,
+    entity_hashes: np.ndarray,
+    relation_hashes: np.ndarray,
+    shares: dict[int, float],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each triple's group, and each group's draw. The groups likeliest to be held out get the lowest numbers.
 
     A group is the triples on one pair of entities, either way round, in one relation or in relations that
-    repeat or reverse each other.
+    repeat or reverse each other among the triples of `pool`.
     """
-    family = families(overlaps(triples, len(relation_hashes), _ALIKE), len(relation_hashes))
+    family = families(overlaps(pool, len(relation_hashes), _ALIKE), len(relation_hashes))
     family_hashes = np.zeros_like(relation_hashes)
     np.maximum.at(family_hashes, family, relation_hashes)
     heads, tails = triples[:, HEAD], triples[:, TAIL]
@@ -154,12 +203,13 @@ def _nearer_end(
     return np.where(is_test, _TEST, _VALID), np.where(is_test, below, above) / pace
 
 
-def _split_false(
-    false: np.ndarray, entity_hashes: np.ndarray, relation_hashes: np.ndarray, shares: dict[int, float]
-) -> dict[str, np.ndarray]:
-    draws = _draws(false, entity_hashes, relation_hashes)
-    sides, _ = _queued(false[:, RELATION], draws, np.ones(len(false)), shares)
-    return {SPLITS[side]: false[sides == side] for side in shares if side in sides}
+def split_false(graph: Graph, false: np.ndarray, shares: Shares) -> dict[str, np.ndarray]:
+    """False triples, dealt to valid and test, or left in train if nothing is held out."""
+    if not len(false) or not shares.valid + shares.test:
+        return {"train": false} if len(false) else {}
+    draws = _draws(false, *_hashes(graph, shares.seed))
+    sides, _ = _queued(false[:, RELATION], draws, np.ones(len(false)), shares.by_side)
+    return {SPLITS[side]: false[sides == side] for side in shares.by_side if side in sides}
 
 
 def _report(held: int, wanted: int, is_capped: bool, seed: int) -> None:

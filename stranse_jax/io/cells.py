@@ -23,12 +23,14 @@ class Origin:
         form: Its format, in a few words.
         records: The number that each row has in the source, from 1.
         place: Words for such a number, such as "line 7".
+        first_column: In a workbook, the sheet's column that the table starts in, from 0.
     """
 
     name: str
     form: str
     records: np.ndarray
     place: Callable[[int], str] = "row {}".format
+    first_column: int | None = None
 
     def at(self, row: int) -> str:
         return self.place(int(self.records[row]))
@@ -70,6 +72,14 @@ class Cells:
         return (
             f"column {self.header[place]!r}" if self.header and self.header[place] else f"column {place + 1}"
         )
+
+    def cell(self, row: int, place: int) -> str:
+        """Words for a cell, to follow those for its row: in a workbook, its address."""
+        if self.origin.first_column is None:
+            return self.name(place)
+        from xlsxwriter.utility import xl_col_to_name
+
+        return f"cell {xl_col_to_name(self.origin.first_column + place)}{self.origin.records[row]}"
 
     def without(self, unwanted: np.ndarray) -> "Cells":
         if not unwanted.any():

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from stranse_jax.errors import UserError
 from stranse_jax.graph.arrow import EMPTY, from_mask, is_one_of, text_column, to_numpy
 from stranse_jax.graph.limits import LABEL_BYTES
-from stranse_jax.io import end_types, qualifiers
+from stranse_jax.io import end_types, qualifiers, reviews
 from stranse_jax.io.cells import Cells, Origin, Row
 from stranse_jax.io.column_flag import ENDS, ColumnFlag, Places, triple_choice
 from stranse_jax.io.columns import find_places, is_triples_header, names_both_ends
 from stranse_jax.io.header_rows import with_unknown_header
-from stranse_jax.io.header_synonyms import CONFIDENCE, ROLES, TRUE
+from stranse_jax.io.header_synonyms import CONFIDENCE, ROLES, TRUE, VERDICT
 from stranse_jax.io.options import ReadOptions, question
 from stranse_jax.io.table import read_cells
 from stranse_jax.progress import log
@@ -44,6 +44,11 @@ class Facts:
     header: Row | None = None
     width: int = 0
     settled: bool = True
+
+    @property
+    def is_review(self) -> bool:
+        """Whether the rows are a model's suggestions, with a person's verdicts."""
+        return VERDICT in self.places
 
     def row(self, row: int) -> list[str]:
         return [self.table[role][row].as_py() for role in ROLES]
@@ -92,8 +97,11 @@ def table_facts(
     spare = sorted(set(range(width)) - given.left_out(width) - set(found.values()))
     if not given.words and not names_both_ends(cells.header):  # A column before the head counts the rows.
         spare = [place for place in spare if place > found["head"]]
+    if (verdicts := reviews.find_verdicts(cells, found, spare)) is not None:
+        cells = reviews.answered(cells, verdicts, found)
+        found = {role: found[role] for role in ROLES if role in found} | {VERDICT: verdicts}
     cells = _complete_rows(cells, found, options.skip_incomplete)
-    if len(cells):
+    if len(cells) and (verdicts is None or thresholded):
         found = qualifiers.find_qualifiers(cells, found, spare, thresholded=thresholded, asks=as_facts)
     if CONFIDENCE in found and (as_facts or thresholded):
         cells = _confident_rows(cells, found[CONFIDENCE], options)
@@ -102,7 +110,7 @@ def table_facts(
     facts = arranged(cells, found, relation=EDGE_RELATION)
     facts = dataclasses.replace(facts, settled=bool(given.words) or names_both_ends(cells.header))
     _check_lengths(facts)
-    truth = qualifiers.truth(cells, found)
+    truth = qualifiers.truth(cells, found) if verdicts is None else reviews.accepted(cells, verdicts)
     return facts if truth is None else facts.marked(truth)
 
 

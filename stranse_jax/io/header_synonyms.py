@@ -5,7 +5,7 @@ import re
 from stranse_jax.io.cells import Row
 
 ROLES = ("head", "relation", "tail")
-TRUE, NEGATED, CONFIDENCE = "true", "negated", "confidence"
+TRUE, NEGATED, CONFIDENCE, VERDICT = "true", "negated", "confidence", "verdict"
 
 # For each role, tiers of words from the surest to the vaguest: beside a head, a "source" is a citation.
 _TIERS = {

@@ -1,8 +1,11 @@
 """How to read a table. Each option is a flag of the command line and a keyword in Python."""
 
+import csv
 import dataclasses
+import io
 import math
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from stranse_jax.errors import UserError
@@ -51,6 +54,16 @@ class ReadOptions:
 def flag(name: str, value: object) -> str:
     """A flag as it can be pasted into a shell."""
     return f"--{name}={shlex.quote(str(value))}"
+
+
+def in_one_line(labels: Sequence[str]) -> str:
+    """Labels as the value of one flag.
+
+    >>> in_one_line(["resembles", "near, or far"])
+    'resembles,"near, or far"'
+    """
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(labels)
+    return line.getvalue()
 
 
 def question(cause: str, *choices: tuple[str, str]) -> str:

@@ -45,7 +45,8 @@ def read_workbook(path: Path, is_header: IsHeader, options: ReadOptions, *, by_h
     rows = sheets[name].to_python()
     if has_merges:
         _fill_merged_cells(rows, sheets[name])
-    origin = Origin(str(path), f"sheet {name!r}", np.arange(len(rows)) + sheets[name].start[0] + 1)
+    top, left = sheets[name].start
+    origin = Origin(str(path), f"sheet {name!r}", np.arange(len(rows)) + top + 1, first_column=left)
     columns = [text_column(list(map(_text, column))) for column in zip(*rows, strict=True)]
     return under_header(Cells(origin, columns), is_header, options.header_line)
 

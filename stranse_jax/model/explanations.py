@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.io.header_synonyms import ROLES
 from stranse_jax.model import labels
 from stranse_jax.model.search import check_top
 
@@ -35,7 +34,7 @@ def explain(model: Model, head: str, relation: str, tail: str, *, top: int = 5) 
     return [
         {
             **{key: getattr(reason, key) for key in ("rule", "confidence", "support", "cases")},
-            "facts": _labelled(model, reason.facts),
+            "facts": labels.listed(model.graph, reason.facts),
             "why": reason.why,
         }
         for reason in model.explainer.reasons(triple, top)
@@ -52,8 +51,3 @@ def best_rules(model: Model, relations: str | Sequence[str] | None = None, *, to
         return model.explainer.best_rules(np.flatnonzero(model.is_trained["relation"]).tolist(), top)
     asked = [relations] if isinstance(relations, str) else relations
     return model.explainer.best_rules([labels.trained_id(model, RELATION, label) for label in asked], top)
-
-
-def _labelled(model: Model, triples: np.ndarray) -> list[list[str]]:
-    columns = labels.describe(model.graph, triples)
-    return [list(fact) for fact in zip(*(columns[role].to_pylist() for role in ROLES), strict=True)]

@@ -63,6 +63,12 @@ def describe(graph: Graph, triples: np.ndarray) -> dict[str, pa.Array]:
     return columns
 
 
+def listed(graph: Graph, triples: np.ndarray) -> list[list[str]]:
+    """Each triple as `[head, relation, tail]`, by label."""
+    columns = describe(graph, triples)
+    return [list(fact) for fact in zip(*(columns[role].to_pylist() for role in ROLES), strict=True)]
+
+
 def ranked_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Arrow and NumPy columns as rows of plain values, numbered from 1."""
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)

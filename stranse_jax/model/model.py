@@ -19,7 +19,16 @@ from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.graph.vocabulary import Vocabulary
-from stranse_jax.model import assessment, explanations, export, queries, scoring, storage
+from stranse_jax.model import (
+    assessment,
+    explanations,
+    export,
+    given_facts,
+    pattern_queries,
+    queries,
+    scoring,
+    storage,
+)
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
 from stranse_jax.model.query_features import QueryFeatures
@@ -59,6 +68,8 @@ class Model:
 
     predict = queries.predict
     predict_many = queries.predict_many
+    query = pattern_queries.query
+    with_facts = given_facts.with_facts
     neighbours = queries.neighbours
     explain = explanations.explain
     best_rules = explanations.best_rules
@@ -84,6 +95,12 @@ class Model:
     def evaluate(self, split: str = "test", **options: Any) -> Metrics:
         """The figures of `assess`, which takes the same arguments and also has each triple's ranks."""
         return self.assess(split, **options).metrics
+
+    def update(self, data: Any, workdir: str | os.PathLike[str] | None = None, **options: Any) -> "Model":
+        """A new model that knows these facts too; see `stranse_jax.update`. This one stays as it is."""
+        from stranse_jax.run.update import update
+
+        return update(self, data, workdir, **options)
 
     def annotated(self, **fields: Any) -> Self:
         """A copy with another `calibration`, `backtest` or `training`. It keeps its built indices."""

@@ -59,7 +59,7 @@ def predict(
     query = np.array([-1 if x is None else labels.trained_id(model, i, x) for i, x in enumerate(given)])
     if given.count(None) == len(given) and not backtest.has_probabilities(model):
         raise UserError(
-            f"give a relation: the whole graph's list needs probabilities, and {_no_probabilities(model)}"
+            f"give a relation: the whole graph's list needs probabilities, and {no_probabilities(model)}"
         )
     search = _search(model, top, min_probability, include_known, candidates, types, encoding)
     if given.count(None) == 1:
@@ -133,17 +133,18 @@ def _search(
     search = Search(model, top, include_known, allowed, min_probability)
     if not backtest.has_probabilities(model):
         if min_probability:
-            raise UserError(f"min_probability needs probabilities, and {_no_probabilities(model)}")
-        log.warning("the answers have no probability: %s", _no_probabilities(model))
+            raise UserError(f"min_probability needs probabilities, and {no_probabilities(model)}")
+        log.warning("the answers have no probability: %s", no_probabilities(model))
     return search
 
 
-def _no_probabilities(model: Model) -> str:
+def no_probabilities(model: Model) -> str:
+    """Why a model has none."""
     return backtest.ABSENT if model.calibration else calibration.TOO_FEW
 
 
 def _columns(model: Model, found: Found, why: bool) -> dict[str, Any]:
-    _warn_of_weak_relations(model, np.unique(found.triples[:, RELATION]))
+    warn_of_weak_relations(model, np.unique(found.triples[:, RELATION]))
     return {
         **labels.describe(model.graph, found.triples),
         "score": found.scores,
@@ -155,7 +156,7 @@ def _columns(model: Model, found: Found, why: bool) -> dict[str, Any]:
     }
 
 
-def _warn_of_weak_relations(model: Model, relations: np.ndarray) -> None:
+def warn_of_weak_relations(model: Model, relations: np.ndarray) -> None:
     """A relation with too little data of its own is judged as the whole model is."""
     if not (tested := model.backtest):
         return

@@ -13,7 +13,7 @@ from stranse_jax.errors import UserError
 from stranse_jax.evaluation.ranks import Candidates
 from stranse_jax.evaluation.scores import Hidden
 from stranse_jax.graph.answers import Side
-from stranse_jax.graph.keys import HEAD, RELATION, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, pack
 from stranse_jax.model import backtest
 from stranse_jax.progress import log, progress
 
@@ -192,7 +192,11 @@ class Search:
 
     def _best(self, found: Found) -> Found:
         found = found.take(found.probabilities >= self.min_probability)
-        return found.take(np.lexsort([-found.scores, -found.probabilities])[: self.top])
+        order, graph = np.lexsort([-found.scores, -found.probabilities]), self.model.graph
+        if graph.undirected:  # A fact is offered once, in its likelier direction.
+            facts = pack(*graph.one_way(found.triples[order]).T)
+            order = order[np.sort(np.unique(facts, return_index=True)[1])]
+        return found.take(order[: self.top])
 
 
 def _pieces(queries: np.ndarray, answers: int) -> Iterator[np.ndarray]:

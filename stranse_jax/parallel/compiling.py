@@ -65,7 +65,7 @@ def highest_precision(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def bfloat16_products(function: Callable[..., Any]) -> Callable[..., Any]:
-    """With products that round their factors to bfloat16 and add up in float32, on any platform."""
+    """With products that round their factors to bfloat16 and add up in float32. A CPU may not round."""
     return _with_products("BF16_BF16_F32", function)
 
 

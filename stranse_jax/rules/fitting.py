@@ -11,6 +11,7 @@ from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.ranks import Ranks, sample
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import NO_TRIPLES, Graph
+from stranse_jax.graph.keys import among
 from stranse_jax.progress import log
 from stranse_jax.rules import slices
 from stranse_jax.rules.book import RuleBook
@@ -71,6 +72,7 @@ def _examples(graph: Graph, embed: Callable[[Graph], Fitted], direct_links: bool
     count, parts = min(round(wanted / size), _MOST_SLICES), []
     for number in range(count):
         held = slices.held_out(train, graph.splits["valid"], entities, size, number)
+        held = among(train, graph.mirrored(train[held])) if graph.undirected else held
         log.info(
             "reranker: learning from slice %d of %d, with %s facts", number + 1, count, f"{held.sum():,}"
         )

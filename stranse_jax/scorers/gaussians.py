@@ -9,7 +9,7 @@ from jax import Array
 
 from stranse_jax.scorers import params
 from stranse_jax.scorers.base import Comparison, Mapped, Param, Row
-from stranse_jax.scorers.kernels import Kernel, computed_once, unrolled_sum
+from stranse_jax.scorers.kernels import Kernel, computed_once, scanned_sum, unrolled_sum
 
 
 def divergence(dim: int) -> Comparison:
@@ -19,15 +19,23 @@ def divergence(dim: int) -> Comparison:
         m, v, own = a[0] - b[0] - relation["mean"], a[1] + b[1], relation["variance"]
         return -jnp.sum((v + m**2) / own + jnp.log(own) - jnp.log(v) - 1) / 2
 
-    def bulk(a: Mapped, b: Mapped, relation: Row) -> Array:
+    def standardised(a: Mapped, b: Mapped, relation: Row) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        """Both means over the relation's deviation, and the terms that have one entity only."""
         own = relation["variance"]
         scaled = (a[0] - relation["mean"]) / jnp.sqrt(own), b[0] / jnp.sqrt(own)
-        apart = jnp.sum(a[1] / own + jnp.log(own) - 1), jnp.sum(b[1] / own)
-        scaled, apart = computed_once((scaled, apart))
+        return scaled, (jnp.sum(a[1] / own + jnp.log(own) - 1), jnp.sum(b[1] / own))
+
+    def bulk(a: Mapped, b: Mapped, relation: Row) -> Array:
+        scaled, apart = computed_once(standardised(a, b, relation))
         squares = unrolled_sum(lambda x, y: (x - y) * (x - y), *scaled)
         return (_sum_of_logs(a[1], b[1]) - squares - apart[0] - apart[1]) / 2
 
-    return Comparison(apply, Kernel(bulk, by_coordinate=True), _relation(dim))
+    def differentiable(a: Mapped, b: Mapped, relation: Row) -> Array:
+        (x, y), apart = standardised(a, b, relation)
+        squares = jnp.sum(x**2) + jnp.sum(y**2) - 2 * jnp.inner(x, y)
+        return (scanned_sum(lambda v, w: jnp.log(v + w), a[1], b[1]) - squares - apart[0] - apart[1]) / 2
+
+    return Comparison(apply, Kernel(bulk, by_coordinate=True, differentiable=differentiable), _relation(dim))
 
 
 def likelihood(dim: int) -> Comparison:
@@ -42,7 +50,14 @@ def likelihood(dim: int) -> Comparison:
         squares = unrolled_sum(lambda x, y, v, w: (x - y) * (x - y) / (v + w), mean, b[0], spread, b[1])
         return -(squares + _sum_of_logs(spread, b[1]) + dim * math.log(2 * math.pi)) / 2
 
-    return Comparison(apply, Kernel(bulk, by_coordinate=True), _relation(dim))
+    def differentiable(a: Mapped, b: Mapped, relation: Row) -> Array:
+        def term(x: Array, y: Array, v: Array, w: Array) -> Array:
+            return (x - y) * (x - y) / (v + w) + jnp.log(v + w)
+
+        total = scanned_sum(term, a[0] - relation["mean"], b[0], a[1] + relation["variance"], b[1])
+        return -(total + dim * math.log(2 * math.pi)) / 2
+
+    return Comparison(apply, Kernel(bulk, by_coordinate=True, differentiable=differentiable), _relation(dim))
 
 
 def _relation(dim: int) -> dict[str, Param]:

@@ -131,6 +131,22 @@ def unrolled_sum(
     return result
 
 
+def scanned_sum(term: Callable[..., Array], *vectors: Array) -> Array:
+    """`Σᵢ term(aᵢ, bᵢ, …)` with a gradient that is fast over many pairs.
+
+    For the gradient of a plain sum, XLA on a CPU writes out arrays of [queries, candidates, dim]. A loop over
+    the coordinates that works each term out again keeps only [queries, candidates], which fits in the cache.
+    An accelerator fuses the plain sum, and would wait on a loop.
+    """
+    again = jax.checkpoint(term, prevent_cse=False)
+
+    def looped(*vectors: Array) -> Array:
+        start = jnp.zeros((), vectors[0].dtype)
+        return jax.lax.scan(lambda total, coordinates: (total + again(*coordinates), None), start, vectors)[0]
+
+    return jax.lax.platform_dependent(*vectors, cpu=looped, default=lambda *vectors: jnp.sum(again(*vectors)))
+
+
 def folded(form: Form, finish: Callable[[Array, Row], Array]) -> Kernel:
     """For a form that is affine in each side: its slope in the candidate is found once for a query."""
     return Kernel(
@@ -163,17 +179,28 @@ def _l2_by_product(a: Array, b: Array, squares: Array) -> Array:
     return -root(squares - 2 * jnp.inner(a, b))
 
 
-def _moduli_unrolled(a: Array, b: Array, relation: Row) -> Array:
-    def modulus(p: Array, q: Array, x: Array, y: Array) -> Array:
-        return jax.lax.sqrt((p - x) * (p - x) + (q - y) * (q - y))
+def _gap(x: Array, y: Array) -> Array:
+    return jax.lax.abs(x - y)
 
-    return -unrolled_sum(modulus, *jnp.split(a, 2), *jnp.split(b, 2))
+
+def _modulus(p: Array, q: Array, x: Array, y: Array) -> Array:
+    return jax.lax.sqrt((p - x) * (p - x) + (q - y) * (q - y))
+
+
+def _smooth_modulus(p: Array, q: Array, x: Array, y: Array) -> Array:
+    """Its gradient at zero is zero, as `root`'s is, for one addition in place of two choices."""
+    return jax.lax.sqrt((p - x) * (p - x) + (q - y) * (q - y) + 1e-20)
+
+
+def _halves(a: Array, b: Array) -> list[Array]:
+    return [*jnp.split(a, 2), *jnp.split(b, 2)]
 
 
 L1 = Kernel(
-    lambda a, b, relation: -unrolled_sum(lambda x, y: jax.lax.abs(x - y), a, b),
+    lambda a, b, relation: -unrolled_sum(_gap, a, b),
     is_distance=True,
     by_coordinate=True,
+    differentiable=lambda a, b, relation: -scanned_sum(_gap, a, b),
     total=functools.partial(unrolled_sum, lambda x: x),
     with_totals=_l1_by_minima,
 )
@@ -183,4 +210,8 @@ L2 = Kernel(
     total=lambda x: jnp.sum(x**2),
     with_totals=_l2_by_product,
 )
-MODULI = Kernel(_moduli_unrolled, by_coordinate=True)
+MODULI = Kernel(
+    lambda a, b, relation: -unrolled_sum(_modulus, *_halves(a, b)),
+    by_coordinate=True,
+    differentiable=lambda a, b, relation: -scanned_sum(_smooth_modulus, *_halves(a, b)),
+)

@@ -32,7 +32,7 @@ PAPER: Space = {
     "margin": [1.0, 3.0, 5.0],
     "rate": [0.0001, 0.0005, 0.001, 0.005, 0.01],
 }
-_NEVER_SWEPT = ("seed", "split_seed", "valid_share", "test_share", "train_on_all", "start_from")
+_NEVER_SWEPT = ("seed", "split_seed", "valid_share", "test_share", "undirected", "train_on_all", "start_from")
 _WHEN_OFF = {"l2": [0.0, 0.001, 0.01, 0.05], "dropout": [0.0, 0.1, 0.2, 0.3]}
 _REACH = 3
 

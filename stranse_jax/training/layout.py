@@ -61,7 +61,7 @@ def _for_accelerators(
     sizes = [size for size in _TILE_SIZES if size <= largest]
     tile_size = tiling.cheapest_size(counts, sizes, _POOL_COST / (2 if scorer.has_matrices else 4))
     tile_size = given.tile_size or max(tile_size, given.update_size)
-    tiles = given.tiles or -(-max(batch_size // tile_size, 1) // devices) * devices
+    tiles = given.tiles or -(-max(batch_size // tile_size, _USUAL_DEVICES) // devices) * devices
     return Layout(tile_size, tiles, given.update_size or tile_size, given.platform)
 
 
