@@ -8,7 +8,8 @@ from typing import Any
 from stranse_jax.errors import UserError
 
 RUN, CONFIG, METRICS, HISTORY = "run.json", "config.json", "metrics.json", "history.json"
-NAMES, LOCK, REPORT = "run_names.json", ".lock", "report.html"
+NAMES, LOCK, REPORT, UPDATE = "run_names.json", ".lock", "report.html", "update.json"
+HELD_OUT_PASS = "held_out"
 CHECKPOINTS, EVENTS, SPLIT, MODEL = "checkpoints", "events", "split", "model"
 MODEL_INDEX, MODEL_ARRAYS = "model.json", f"arrays-{'[0-9a-f]' * 16}.safetensors"
 BEST_CONFIG, TRIALS, SWEEP = "best.py", "trials.tsv", "sweep"
@@ -16,7 +17,7 @@ SWEEP_RECORD = f"{SWEEP}/sweep.json"
 
 OF_MODEL = (MODEL_INDEX, MODEL_ARRAYS)
 OF_RUN = (
-    *(RUN, CONFIG, METRICS, HISTORY, NAMES),
+    *(RUN, CONFIG, METRICS, HISTORY, NAMES, UPDATE),
     *(f"{SPLIT}/{split}.tsv" for split in ("train", "valid", "test")),
     *(f"{MODEL}/{pattern}" for pattern in OF_MODEL),
     f"{EVENTS}/events.out.tfevents.*",

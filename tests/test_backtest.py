@@ -62,7 +62,7 @@ def test_of_the_suggestions_that_get_p_a_share_p_are_held_out(planted):
             anchors = planted.trained_entities
             lists = backtest.suggestions(planted, relation, side, anchors, 10)
             queries, triples, scores = backtest.listed(relation, side, anchors, *lists)
-            stated.append(backtest.probabilities(planted, relation, side, anchors, queries, scores))
+            stated.append(backtest.probabilities(planted, relation, side, anchors, queries, triples, scores))
             held_out.append(planted.known[Side.TAIL].has(triples))
     stated, held_out = np.concatenate(stated), np.concatenate(held_out)
     bands = [rows for band in range(10) if (rows := (10 * stated).astype(int) == band).sum() >= 200]

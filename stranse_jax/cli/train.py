@@ -62,10 +62,16 @@ def _train(values: flags.FlagValues, config: ConfigDict, data: str, workdir: str
         common.print_json(recipes.as_json(config))
         return
     options = {name: getattr(values, name) for name in _OPTIONS} | common.stated_settings(values, config)
-    metrics = run.train(data, values.config, workdir, **reading, **options).training["metrics"]
+    training = run.train(data, values.config, workdir, **reading, **options).training
     if hosts.index():
         return
-    if metrics:
+    if metrics := training["metrics"]:
         print(summary(*list(metrics.items())[-1]))
+    elif metrics := training.get("held_out_pass"):
+        print(summary(*list(metrics.items())[-1]))
+        print(
+            "\nThe saved model was trained on every fact. These figures, and its probabilities, "
+            "come from a first pass that held facts out."
+        )
     else:
         print("No triples were held out, so there is no telling how good this model is.")

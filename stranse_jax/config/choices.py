@@ -9,6 +9,7 @@ from stranse_jax.config import checks, stages
 from stranse_jax.config.auto_defaults import Choices
 from stranse_jax.config.recipes import flatten, get_config
 from stranse_jax.config.settings import SETTINGS
+from stranse_jax.description import Description
 from stranse_jax.files import as_path
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
@@ -58,18 +59,22 @@ def _chosen(config: ConfigDict, graph: Graph) -> dict[str, Any]:
     given = {name: value for name, value in flatten(config).items() if value is not None}
     if config.scorer:
         given["model"] = config.scorer.__name__
-    choices = Choices(graph, _settings_of(config.start_from) | given, _RULES)
+    choices = Choices(graph, _settings_of_source(config.start_from) | given, _RULES)
     return {name: choices[name] for name in _RULES}
 
 
-def _settings_of(source: str) -> dict[str, Any]:
+def _settings_of_source(source: str) -> dict[str, Any]:
     """The settings under which the vectors that a run starts from mean what they did."""
     if not source:
         return {}
     if not storage.find(path := as_path(source).expanduser()):
         vectors = authors.find(path)
         return {"norm": authors.norm(vectors) or 1, "reciprocal": False} if vectors else {}
-    model = storage.read_index(path)["scorer"]
+    return settings_of(storage.read_index(path)["scorer"])
+
+
+def settings_of(model: Description) -> dict[str, Any]:
+    """The settings that give a model's vectors their meaning."""
     shape = {name: x for name, x in model["options"].items() if name in ("dim", "norm")}
     return shape | {
         "constrained": model.get("constrained", True),

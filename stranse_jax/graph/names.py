@@ -33,6 +33,17 @@ def with_names(graph: Graph, names: Any, encoding: str) -> Graph:
     return graph
 
 
+def with_more_names(graph: Graph, names: Any, encoding: str) -> Graph:
+    """`with_names`, where a label that is given no name keeps the one that it has."""
+    named = with_names(graph, names, encoding)
+    for field in "entities", "relations":
+        old, new = getattr(graph, field), getattr(named, field)
+        if old.names is not None and new is not old:
+            both = pc.coalesce(new.names, old.names.cast(new.names.type))
+            named = dataclasses.replace(named, **{field: dataclasses.replace(new, names=both)})
+    return named
+
+
 def _named(graph: Graph, names: Any, encoding: str, fields: list[str]) -> tuple[Graph, int]:
     """The graph with names on the vocabularies in `fields`, and how many things got one."""
     pairs = read_pairs(names, "name", encoding=encoding, known=[getattr(graph, field) for field in fields])

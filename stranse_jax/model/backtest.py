@@ -1,7 +1,8 @@
 """The probability of a suggestion: of the suggestions that get p, a share p are facts that train lacks.
 
 It is a function of the suggestion's score, of how that stands to its query's best scores, and of what train
-says about the query. Within one query, it never falls as the score rises. `fitting.py` learns it from valid.
+says about the query. Within one query it never falls as the score rises, unless verdicts have moved it.
+`fitting.py` learns it from valid, and `feedback.py` from verdicts.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from stranse_jax.evaluation.scores import Hidden
 from stranse_jax.graph.answers import Answers, Side
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL
-from stranse_jax.model import additive
+from stranse_jax.model import additive, feedback
 
 if TYPE_CHECKING:
     from stranse_jax.model.model import Model
@@ -137,13 +138,14 @@ def probabilities(
     side: Side,
     anchors: np.ndarray,
     queries: np.ndarray,
+    triples: np.ndarray,
     scores: np.ndarray,
     best: np.ndarray | None = None,
 ) -> np.ndarray:
     """The probability of some answers to queries of one relation.
 
     Args:
-        queries, scores: For each answer, its position among the anchors, and its score.
+        queries, triples, scores: The answers, as `listed` gives them.
         best: The scores of the anchors' `suggestions`, if they are at hand.
     """
     backtest, calibration = model.backtest, model.calibration
@@ -157,6 +159,7 @@ def probabilities(
     features = {name: x[queries] for name, x in model.query_features.of(relation, side, anchors).items()}
     clipped = np.maximum(scores.astype(float), lowest)
     log_odds = _log_odds(model, backtest.suggestion, relation, score_features(clipped, marks), features)
+    log_odds += feedback.offsets(model, relation, triples)
     # Below the lists that were back-tested, the odds fall as fast as those of true against false triples do.
     return additive.sigmoid(log_odds + backtest.shift - calibration.slope * (clipped - scores))
 
@@ -166,7 +169,7 @@ def of_triples(model: Model, triples: np.ndarray, scores: np.ndarray) -> np.ndar
     found = np.empty(len(triples))
     for relation, rows in tiling.groups(triples[:, RELATION]):
         heads, queries = np.unique(triples[rows, HEAD], return_inverse=True)
-        found[rows] = probabilities(model, relation, Side.TAIL, heads, queries, scores[rows])
+        found[rows] = probabilities(model, relation, Side.TAIL, heads, queries, triples[rows], scores[rows])
     return found
 
 

@@ -31,6 +31,7 @@ from stranse_jax.model import (
 )
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
+from stranse_jax.model.feedback import NO_VERDICTS, Verdicts
 from stranse_jax.model.query_features import QueryFeatures
 from stranse_jax.parallel.placement import Placement, on_one_device
 from stranse_jax.rules.reranker import Reranker
@@ -54,6 +55,8 @@ class Model:
         placement: The devices that rank, if not the one that holds the parameters.
         backtest: What its suggestions for validation queries showed. Models of format 2 have none.
         reranker: The network that reorders the embedding's best answers by rules, if the model has one.
+        verdicts: The reviewed suggestions that move its probabilities.
+        settings: The config that it was trained with, as JSON, if that is known.
     """
 
     description: Description
@@ -65,6 +68,8 @@ class Model:
     placement: Placement | None = None
     backtest: Backtest | None = None
     reranker: Reranker | None = None
+    verdicts: Verdicts = NO_VERDICTS
+    settings: Mapping[str, Any] | None = None
 
     predict = queries.predict
     predict_many = queries.predict_many
@@ -103,7 +108,7 @@ class Model:
         return update(self, data, workdir, **options)
 
     def annotated(self, **fields: Any) -> Self:
-        """A copy with another `calibration`, `backtest` or `training`. It keeps its built indices."""
+        """A copy with another `calibration`, `backtest`, `verdicts` or `training`. It keeps its indices."""
         other = copy.copy(self)
         vars(other).update(fields)
         return other

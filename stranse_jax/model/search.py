@@ -157,7 +157,7 @@ class Search:
         queries, triples, scores = map(np.concatenate, zip(*parts, strict=True))
         chances = np.zeros(len(scores))
         if backtest.has_probabilities(model):
-            chances = backtest.probabilities(model, relation, side, anchors, queries, scores, best)
+            chances = backtest.probabilities(model, relation, side, anchors, queries, triples, scores, best)
         kept = self._is_offered(triples)
         return queries[kept], Found(triples, scores.astype(np.float32), chances).take(kept)
 

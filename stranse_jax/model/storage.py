@@ -27,9 +27,10 @@ from stranse_jax.graph.graph import SPLITS, Graph
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
+from stranse_jax.model.feedback import NO_VERDICTS, Verdicts
 from stranse_jax.overwriting import Output, guarded
 from stranse_jax.rules.reranker import Reranker
-from stranse_jax.run_files import MODEL, MODEL_ARRAYS, is_run
+from stranse_jax.run_files import CONFIG, MODEL, MODEL_ARRAYS, is_run, read_json
 from stranse_jax.run_files import MODEL_INDEX as INDEX
 from stranse_jax.scorers.base import Params
 from stranse_jax.scorers.reciprocal import join_inverses, split_inverses
@@ -63,6 +64,7 @@ def write(model: Model, folder: Path) -> None:
         "true": graph.splits,
         "false": graph.false,
         "reranker": model.reranker.arrays if model.reranker else {},
+        "verdicts": model.verdicts._asdict() if len(model.verdicts.triples) else {},
     }
     pieces = _safetensors(
         {f"{group}/{name}": x for group, items in groups.items() for name, x in items.items()}
@@ -75,6 +77,7 @@ def write(model: Model, folder: Path) -> None:
         "format": FORMAT,
         "scorer": model.description,
         "training": model.training,
+        "settings": model.settings,
         "sha256": checksum,
         **({"probe": _probe(model).tolist()} if model.description.get("custom") else {}),
         "calibration": model.calibration and dataclasses.asdict(model.calibration),
@@ -115,8 +118,8 @@ class Saved(NamedTuple):
 
 def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | None = None) -> Model:
     """Opens a saved model, or the model of a run folder. `custom` makes a scorer that is not built in."""
-    (index, params, graph), reranker = _read(folder)
-    with _reading(folder):
+    (index, params, graph), reranker, verdicts = _read(folder)
+    with _reading(folder) as found:
         calibration = index["calibration"] and Calibration(**index["calibration"])
         backtest = index.get("backtest") and Backtest(**index["backtest"])
         model = kind(
@@ -128,12 +131,20 @@ def load(kind: type[Model], folder: str | os.PathLike[str], custom: Builder | No
             custom,
             backtest=backtest,
             reranker=reranker,
+            verdicts=verdicts,
+            settings=index.get("settings") or _settings_of_run(found),
         )
         if "probe" in index and not np.allclose(_probe(model), index["probe"], rtol=1e-3, atol=1e-3):
             raise UserError(
                 f"the scorer {model.description['name']!r} has changed since the model was trained"
             )
         return model
+
+
+def _settings_of_run(found: Path) -> dict[str, Any] | None:
+    """A model of format 2 has no settings of its own, but the run around it has."""
+    is_in_run = found.name == MODEL and is_run(found.parent) and (found.parent / CONFIG).is_file()
+    return {**read_json(found.parent / CONFIG), "start_from": ""} if is_in_run else None
 
 
 def read_index(folder: str | os.PathLike[str]) -> dict[str, Any]:
@@ -149,7 +160,7 @@ def read(folder: str | os.PathLike[str]) -> Saved:
     return _read(folder)[0]
 
 
-def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None]:
+def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None, Verdicts]:
     index = read_index(folder)
     with _reading(folder) as found:
         data = (found / _arrays_name(index["sha256"])).read_bytes()
@@ -165,7 +176,8 @@ def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None]:
         words = _vocabulary("entity", index["entities"]), _vocabulary("relation", index["relations"])
         reranker = Reranker(groups.pop("reranker"), index["reranker"]) if index.get("reranker") else None
         graph = Graph(*words, {x: true[x] for x in SPLITS}, false, tuple(index.get("undirected", ())))
-        return Saved(index, groups, graph), reranker
+        verdicts = Verdicts(**groups.pop("verdicts")) if "verdicts" in groups else NO_VERDICTS
+        return Saved(index, groups, graph), reranker, verdicts
 
 
 @contextlib.contextmanager

@@ -60,13 +60,14 @@ def _contents(model: Model, workdir: Path) -> dict[str, Any]:
     )
     split = next((split for split in ("test", "valid") if len(model.graph.splits[split])), None)
     metrics = (by_split or {}).get(split)
+    judged = metrics or next(reversed(model.training.get("held_out_pass", {}).values()), None)
     return {
         "title": workdir.resolve().name,
         "model": model,
         "split": split,
         "metrics": metrics,
-        "verdict": metrics and verdict(metrics).splitlines(),
-        "passes": metrics and passes(metrics),
+        "verdict": judged and verdict(judged).splitlines(),
+        "passes": judged and passes(judged),
         "history": history,
         "losses": charts.losses(history or []),
         "validation": charts.validation(history or []),

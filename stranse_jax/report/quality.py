@@ -47,7 +47,7 @@ def suggestion_reliability(model: Model) -> dict[str, Any] | None:
         anchors = rng.permutation(anchors)[: math.ceil(rate * len(anchors))]
         answers, best = backtest.suggestions(model, relation, side, anchors)
         queries, triples, scores = backtest.listed(relation, side, anchors, answers, best)
-        stated.append(backtest.probabilities(model, relation, side, anchors, queries, scores, best))
+        stated.append(backtest.probabilities(model, relation, side, anchors, queries, triples, scores, best))
         hits.append(test.has(triples))
     if not (count := sum(map(len, hits))):
         return None

@@ -1,5 +1,6 @@
 """The index of train together with its path rules."""
 
+import copy
 import functools
 from collections.abc import Iterable, Mapping
 
@@ -47,7 +48,7 @@ class RuleBook:
         return longest_path(self.index)
 
     def rules(self, link_type: int) -> PathRules:
-        if self._saved is not None and len(self.index.groups_of_type(link_type)):
+        if link_type not in self._mined and self._saved and len(self.index.groups_of_type(link_type)):
             nodes = slice(*self._saved[_STARTS][link_type : link_type + 2])
             tree = Tree(*(self._saved[name][nodes].copy() for name in _TREE))
             return PathRules(tree, self._saved[_COUNTS][nodes])
@@ -58,6 +59,14 @@ class RuleBook:
     def many(self, link_types: Iterable[int]) -> list[PathRules]:
         """`rules` for several types, on all cores."""
         return list(in_parallel(self.rules, list(link_types)))
+
+    def recounted(self, reranker: Reranker, relations: Iterable[int]) -> Reranker:
+        """The reranker with this book's rules, those of some relations mined anew from its facts."""
+        types = [relation + way * self.index.relations for relation in relations for way in (0, 1)]
+        mined = in_parallel(lambda link_type: mine(self.index, link_type, self._longest), types)
+        book = copy.copy(self)
+        book._mined = dict(zip(types, mined, strict=True))
+        return Reranker({**reranker.arrays, **book.arrays()}, reranker.about)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The rules of all types, for saving."""

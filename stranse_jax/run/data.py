@@ -11,13 +11,18 @@ from ml_collections import ConfigDict
 
 from stranse_jax import run_files
 from stranse_jax.errors import UserError
+from stranse_jax.files import as_path
 from stranse_jax.graph.graph import SPLITS, Graph
+from stranse_jax.graph.growth import with_split_of
 from stranse_jax.graph.load import load_graph
 from stranse_jax.graph.saved_split import load_split
+from stranse_jax.graph.split import Shares
+from stranse_jax.graph.undirected import with_undirected
 from stranse_jax.io.options import ReadOptions
+from stranse_jax.model import storage
 from stranse_jax.run import folder
 from stranse_jax.run.leaks import without_leaks
-from stranse_jax.run.same_run import SavedRun
+from stranse_jax.run.same_run import SavedRun, is_drawn
 from stranse_jax.run.without_test import WithoutTest
 
 
@@ -41,9 +46,10 @@ def load_for_run(
     graph = load_graph(data, seed=config.split_seed, **shares, **reading)
     _check_saved_split(data, graph)
     if saved is None:
+        graph = _with_split_of_source(graph, config)
         return WithoutTest.of(_apply_split_policy(config, config.drop_old_facts, graph))
     graph = saved.graph(graph, config, functools.partial(_apply_split_policy, config, True), runs)
-    return WithoutTest.of(folder.with_saved_names(graph, runs))
+    return WithoutTest.of(folder.with_saved_names(with_undirected(graph, config.undirected), runs))
 
 
 def _check_saved_split(data: Any, graph: Graph) -> None:
@@ -66,7 +72,16 @@ def _has_triples(graph: Graph, fingerprint: Mapping[str, str]) -> bool:
     return all(graph.fingerprint()[part] == fingerprint[part] for part in (*SPLITS, "false"))
 
 
+def _with_split_of_source(graph: Graph, config: ConfigDict) -> Graph:
+    """Where the data has no split of its own, each fact that the starting model knows stays in its split."""
+    source = as_path(config.start_from).expanduser()
+    if not (config.start_from and storage.find(source) and is_drawn(graph, config)):
+        return graph
+    shares = Shares(config.split_seed, config.valid_share, config.test_share)
+    return with_split_of(with_undirected(graph, config.undirected), storage.read(source).graph, shares)
+
+
 def _apply_split_policy(config: ConfigDict, drop_old_facts: bool, graph: Graph) -> Graph:
     """Moves into train all triples, if the config says so, and else those that its starting vectors know."""
-    graph = graph.merged() if config.train_on_all else graph
+    graph = with_undirected(graph.merged() if config.train_on_all else graph, config.undirected)
     return without_leaks(config.start_from, graph, drop_old_facts=drop_old_facts)

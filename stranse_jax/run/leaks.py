@@ -51,8 +51,8 @@ def without_leaks(source: str, graph: Graph, *, drop_old_facts: bool = False) ->
     if learnt.is_certain and not drop_old_facts and 2 * absent > len(learnt.triples):
         raise UserError(
             f"the data lacks {absent:,} of the {len(learnt.triples):,} facts that {path} was trained on, "
-            "and the new model would not know them; give the old facts with the new, "
-            "or add --config.drop_old_facts"
+            "and the new model would not know them; `stranse update` adds new facts to a model. "
+            "Or give the old facts with the new, or add --config.drop_old_facts"
         )
     for split in "valid", "test":
         if (leaks := among(splits[split], triples)).any():

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from stranse_jax import run_files
 from stranse_jax.config import checks, choices, stages
-from stranse_jax.config.recipes import Recipe
+from stranse_jax.config.recipes import Recipe, as_json, functions, get_config, saved_config
 from stranse_jax.description import in_words
 from stranse_jax.errors import UserError
 from stranse_jax.evaluation.ranks import affordable
@@ -25,7 +25,7 @@ from stranse_jax.parallel import devices as device_choice
 from stranse_jax.parallel import hosts
 from stranse_jax.parallel.placement import Placement
 from stranse_jax.progress import log
-from stranse_jax.run import checkpoints, folder, locks, path_fit, same_run
+from stranse_jax.run import checkpoints, folder, held_out_pass, locks, path_fit, same_run
 from stranse_jax.run.data import load_for_run, separate_reading
 from stranse_jax.run.memory import place
 from stranse_jax.run.same_run import Request, SavedRun
@@ -77,6 +77,11 @@ def train(
     with contextlib.ExitStack() as stack:
         path = as_path(stack.enter_context(tempfile.TemporaryDirectory()) if workdir is None else workdir)
         saved = _saved_run(path)
+        if saved and (path / run_files.UPDATE).is_file():
+            raise UserError(
+                f"{path} holds an update, which cannot be resumed; go on from it with `stranse update` or "
+                "--config.start_from, in another --workdir"
+            )
         with hosts.together():
             if hosts.index() == 0 and saved is None:
                 folder.check_free(path, run_files.OF_RUN, overwrite, [*inputs, request.config.start_from])
@@ -84,9 +89,18 @@ def train(
                 raise checkpoints.unreadable(path / run_files.CHECKPOINTS)
         config = saved.config(request) if saved else request.config
         seen = load_for_run(data, config, saved, [path], names=names, **reading)
+        measured = None
+        if config.train_on_all and config.valid_share:
+            log.info("first a pass with facts held out, for the verdict and the probabilities")
+            options = {"platform": platform, "devices": devices, "shard": shard, "memory": memory}
+            options |= {"sample": sample, "names": names, "overwrite": overwrite, **reading}
+            measured = train(data, config, str(path / run_files.HELD_OUT_PASS), train_on_all=False, **options)
+            if not saved and measured.settings:
+                kept = {"train_on_all": True, "start_from": config.start_from} | functions(config)
+                config = get_config(saved_config(measured.settings), kept)
         offered = device_choice.choose(platform, devices)
         config = choices.on_platform(config, offered[0].platform)
-        if not saved:
+        if not (saved or measured):
             choices.log_moved(choices.on_platform(request.recipe, offered[0].platform), config, seen.graph)
         config = choices.resolve(config, seen.graph, len(offered))
         cpus = stages.plan(config, seen.graph)[-1].cpu_devices(seen.graph)
@@ -99,16 +113,19 @@ def train(
                     raise UserError(f"another run has used {path} in the meantime; give the command again")
                 folder.clear(path)
         stack.enter_context(jax.default_device(Placement(tuple(chosen)).local[0]))
-        model = fit(path, config, seen, chosen, shard=shard, memory=memory).model
+        model = fit(path, config, seen, chosen, shard=shard, memory=memory, measured=measured).model
         return evaluate_and_record(path, model, sample)
 
 
+def holds_run(workdir: Path) -> bool:
+    """Whether a run has anything to lose there. One that failed before its first checkpoint has not."""
+    return run_files.is_run(workdir) and bool(
+        checkpoints.exist(workdir / run_files.CHECKPOINTS) or storage.find(workdir)
+    )
+
+
 def _saved_run(workdir: Path) -> SavedRun | None:
-    """The run that a folder holds. One that failed before its first checkpoint binds no later one."""
-    if not (
-        run_files.is_run(workdir)
-        and (checkpoints.exist(workdir / run_files.CHECKPOINTS) or storage.find(workdir))
-    ):
+    if not holds_run(workdir):
         return None
     about = run_files.read_json(workdir / run_files.RUN)
     if about["format"] > folder.FORMAT:
@@ -138,6 +155,7 @@ def fit(
     shard: bool | None = None,
     memory: float | None = None,
     finish: bool = True,
+    measured: Model | None = None,
 ) -> Fit:
     """Trains and saves a model in a locked folder, under a config with nothing open.
 
@@ -146,6 +164,7 @@ def fit(
         shard, memory: Those of `train`.
         finish: Whether to add any reranker to the embedding, and to calibrate, widen and save the model.
             A later call can do so, from the checkpoint.
+        measured: The model of a held-out pass, which stands in for validation where nothing is held out.
     """
     if config.scorer and storage.find(workdir):  # Loading refuses a scorer that has changed since.
         storage.load(Model, workdir, config.scorer)
@@ -158,14 +177,18 @@ def fit(
     log.info("training %s on %s", in_words(stages.describe(config)), device_choice.describe(devices))
     if (tiles := config.batch.tiles) < len(devices) and hosts.index() == 0:
         log.warning("config.batch.tiles is %d, so some devices get no triples; raise it", tiles)
-    without_test, history = _learn(workdir, config, seen.graph, placement, listen)
+    epochs = measured.training["epoch"] if measured else config.epochs
+    without_test, history = _learn(workdir, config, epochs, seen.graph, placement, listen)
     if not finish:
         return Fit(without_test, without_test)
-    if config.rerank:
-        from stranse_jax.run.reranking import with_reranker
+    if measured:
+        without_test = held_out_pass.with_findings(without_test, measured)
+    else:
+        if config.rerank:
+            from stranse_jax.run.reranking import with_reranker
 
-        without_test = with_reranker(without_test, config, placement)
-    without_test = fitting.calibrated(without_test, len(seen.whole.splits["test"]))
+            without_test = with_reranker(without_test, config, placement)
+        without_test = fitting.calibrated(without_test, len(seen.whole.splits["test"]))
     model = seen.widen(without_test)
     if config.start_from:
         params = with_hidden_rows(model.params, config.start_from, model.scorer, seen)
@@ -183,10 +206,16 @@ def fit(
 
 
 def _learn(
-    workdir: Path, config: ConfigDict, graph: Graph, placement: Placement, listen: Callable[[Record], None]
+    workdir: Path,
+    config: ConfigDict,
+    epochs: int,
+    graph: Graph,
+    placement: Placement,
+    listen: Callable[[Record], None],
 ) -> tuple[Model, list[Record]]:
     """The embedding with its graph evidence, and its history. The graph has no trace of test."""
-    plan = stages.plan(config, graph)
+    *early, last = stages.plan(config, graph)
+    plan = [*early, dataclasses.replace(last, epochs=epochs)]
     validation = Validation(plan[-1].scorer, graph, config.validate_on, placement)
     stopping = EarlyStopping(
         validation, config.validate_every, config.keep == "best", config.patience, listen
@@ -198,17 +227,28 @@ def _learn(
         params = path_fit.with_paths(params, config, graph, validation)
     description = stages.describe(config)
     model = Model(description, params, graph, training=notes, custom=config.scorer, placement=placement)
-    return model, history
+    return model.annotated(settings=kept_settings(config)), history
 
 
-def evaluate_and_record(workdir: Path, model: Model, sample: int | None = None) -> Model:
-    """The model with its held-out figures, which are written to the folder too. `sample` is `train`'s."""
-    most = affordable(len(model.graph.entities)) if sample is None else sample
-    metrics = {
+def kept_settings(config: ConfigDict) -> dict[str, Any]:
+    """What a model keeps of its config. A path on this machine is no part of that."""
+    return as_json(config) | {"start_from": ""}
+
+
+def held_out_figures(model: Model, sample: int | None, usual: int | None = None) -> dict[str, Any]:
+    """The figures of valid and test. Without `sample`, at most `usual` triples of each are ranked."""
+    most = affordable(len(model.graph.entities))
+    most = min(most, usual or most) if sample is None else sample
+    return {
         split: model.evaluate(split, sample=most) if 0 < most < size else model.evaluate(split)
         for split in ("valid", "test")
         if (size := len(model.graph.splits[split]))
     }
+
+
+def evaluate_and_record(workdir: Path, model: Model, sample: int | None = None) -> Model:
+    """The model with its held-out figures, which are written to the folder too. `sample` is `train`'s."""
+    metrics = held_out_figures(model, sample)
     with hosts.together():
         if hosts.index() == 0:
             write_json(workdir / run_files.METRICS, metrics)

@@ -118,7 +118,8 @@ class SavedRun:
         if (saved := self._saved_graph(runs)) is None:
             raise UserError(f"{message}, and its own split/ is missing or damaged; {ADVICE}")
         is_same = any(same_facts(graph, saved, by_split=True) for graph in (given, moved))
-        if not (is_same or (same_facts(given, saved, by_split=False) and _is_drawn(given, config))):
+        has_same_facts = any(same_facts(graph, saved, by_split=False) for graph in (given, moved))
+        if not (is_same or (has_same_facts and is_drawn(given, config))):
             raise UserError(f"{message}; {ADVICE}")
         log.info("%s keeps its own split and labels", self.workdir)
         entities, relations = (
@@ -153,7 +154,7 @@ def _differences(first: Mapping[str, str], second: Mapping[str, str]) -> list[st
     return [part for part in second if first.get(part) != second[part]]
 
 
-def _is_drawn(graph: Graph, config: ConfigDict) -> bool:
+def is_drawn(graph: Graph, config: ConfigDict) -> bool:
     """Whether the split is the one that is drawn for a single file, and so no choice of the user's."""
     return any(
         split_graph(graph.merged(), seed, config.valid_share, config.test_share).fingerprint()

@@ -45,9 +45,10 @@ class EarlyStopping:
     listen: Callable[[Record], None] = lambda record: None
 
 
-def train_briefly(stages: Sequence[Stage], graph: Graph, placement: Placement) -> Params:
-    """All stages from fresh values, finished to the bounds, with no validation, checkpoint or log."""
-    params = None
+def train_briefly(
+    stages: Sequence[Stage], graph: Graph, placement: Placement, params: Params | None = None
+) -> Params:
+    """All stages from `params` or fresh values, finished to the bounds, without validation or checkpoints."""
     for stage in stages:
         state = stage.init_on(placement, graph, functools.partial(lambda start: start, params))
         for _, later, _ in stage.run(graph, state, _stage_devices(stage, stages[-1], graph, placement)):

@@ -15,9 +15,9 @@ from stranse_jax import run_files
 from stranse_jax.config import choices, recipes, stages
 from stranse_jax.config.recipes import Recipe
 from stranse_jax.errors import UserError
+from stranse_jax.evidence import weights
 from stranse_jax.files import as_path, write_json
 from stranse_jax.graph import growth
-from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION, among
 from stranse_jax.graph.names import with_more_names
 from stranse_jax.graph.split import Shares
@@ -124,7 +124,10 @@ def _settings(model: Model, given: Recipe | None) -> ConfigDict:
         log.warning(
             "the model was saved without its settings, so it gets the usual ones; its run has its own"
         )
-        described = choices.settings_of(model.description) | {"rerank": False}
+        about = model.description
+        described = choices.settings_of(about) | {"model": about["name"], "rerank": False}
+        described |= {f"evidence.{kind}": kind in about.get("evidence", ()) for kind in weights.KINDS}
+        described |= {f"options.{name}": x for name, x in about["options"].items() if name not in described}
         return choices.resolve(recipes.get_config(settings=described | own), model.graph)
     for name, value in model.settings.items():
         if isinstance(value, str) and value.endswith("()") and name != "undirected" and name not in own:

@@ -1,0 +1,106 @@
+"""Learning from reviewed suggestions: one that resembles rejected ones falls, and one like accepted ones rises.
+
+For each relation, a Gaussian process adds an offset to the log odds of its suggestions. Two triples are alike
+if both their heads and their tails have like vectors. Scores and ranks do not change.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from stranse_jax.graph.graph import NO_TRIPLES
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among
+from stranse_jax.model.additive import sigmoid
+
+if TYPE_CHECKING:
+    from stranse_jax.model.model import Model
+
+MOST_VERDICTS = 1000
+"""So many of a relation's latest verdicts count."""
+
+_VARIANCE, _SHARPNESS = 1.5, 2.0
+_VARIANCE_OF_REVIEWER = 4.0
+_NEWTON_STEPS = 12
+_TRIPLES_AT_ONCE = 4096
+
+
+class Verdicts(NamedTuple):
+    """Reviewed suggestions, oldest first.
+
+    Attributes:
+        log_odds: What each had when it was reviewed, before any offset.
+        accepted: 1 for yes and 0 for no.
+    """
+
+    triples: np.ndarray
+    log_odds: np.ndarray
+    accepted: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Verdicts:
+        return Verdicts(*(column[rows] for column in self))
+
+
+NO_VERDICTS = Verdicts(NO_TRIPLES, np.empty(0, np.float32), np.empty(0, np.int32))
+
+
+def with_verdicts(model: Model, before: Model, accepted: np.ndarray, rejected: np.ndarray) -> Model:
+    """The model with verdicts on triples that `before`, which has the same ids, could have suggested."""
+    from stranse_jax.model import backtest
+
+    triples = np.concatenate([accepted, rejected])
+    is_new = before.graph.seen_in_train(triples) & ~among(triples, before.graph.known())
+    is_new &= ~among(triples, before.verdicts.triples[before.verdicts.accepted == 0]) | among(
+        triples, accepted
+    )
+    old = before.verdicts.take(~among(before.verdicts.triples, triples[is_new]))
+    old = old.take(~(among(old.triples, rejected) & (old.accepted == 1)))
+    if not (is_new.any() and backtest.has_probabilities(before)):
+        return dataclasses.replace(model, verdicts=old)
+    is_accepted, triples = (np.arange(len(triples)) < len(accepted))[is_new], triples[is_new]
+    unreviewed = before.annotated(verdicts=NO_VERDICTS)
+    chances = backtest.of_triples(unreviewed, triples, before.predictor.score_triples(triples))
+    chances = np.clip(chances, 1e-4, 1 - 1e-4)
+    new = triples, np.log(chances / (1 - chances)).astype(np.float32), is_accepted.astype(np.int32)
+    return dataclasses.replace(model, verdicts=Verdicts(*map(np.concatenate, zip(old, new, strict=True))))
+
+
+def offsets(model: Model, relation: int, triples: np.ndarray) -> np.ndarray:
+    """What the verdicts on a relation add to the log odds of some of its triples."""
+    rows = np.flatnonzero(model.verdicts.triples[:, RELATION] == relation)[-MOST_VERDICTS:]
+    if not len(rows) or not len(triples):
+        return np.zeros(len(triples))
+    reviewed, vectors = model.verdicts.take(rows), model.entity_vectors()
+    weights = _weights(_kernel(vectors, reviewed.triples, reviewed.triples), reviewed)
+    pieces = np.array_split(triples, -(-len(triples) // _TRIPLES_AT_ONCE))
+    return np.concatenate([_kernel(vectors, piece, reviewed.triples) @ weights for piece in pieces])
+
+
+def _kernel(vectors: np.ndarray, triples: np.ndarray, reviewed: np.ndarray) -> np.ndarray:
+    """[triples, reviewed]. Vectors lose what the reviewed ones share, which is mostly their kind."""
+    cosines = 0
+    for end in HEAD, TAIL:
+        theirs = vectors[np.unique(reviewed[:, end])]
+        centre = theirs.sum(axis=0) / (len(theirs) + 1)
+        centred = (vectors[x[:, end]] - centre for x in (triples, reviewed))
+        first, second = (x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12) for x in centred)
+        cosines += first @ second.T
+    return _VARIANCE * np.exp(_SHARPNESS * (cosines - 2), dtype=float)
+
+
+def _weights(kernel: np.ndarray, reviewed: Verdicts) -> np.ndarray:
+    """Newton's method for the likeliest offsets, which are `kernel @ weights`.
+
+    A reviewer who says yes more or less often than the odds do tells nothing about which suggestions are
+    better. So where there are verdicts of both kinds, a constant takes that up, and is then dropped.
+    """
+    kernel = kernel + (_VARIANCE_OF_REVIEWER if np.ptp(reviewed.accepted) else 0)
+    weights = np.zeros(len(kernel))
+    for step in range(_NEWTON_STEPS):
+        chances = sigmoid(reviewed.log_odds + kernel @ weights)
+        curvature = np.maximum(chances * (1 - chances), 0.25 / (step + 1))
+        slope = reviewed.accepted - chances - weights
+        weights += np.linalg.solve(np.eye(len(kernel)) + curvature[:, None] * kernel, slope)
+    return weights
