@@ -12,6 +12,8 @@ from stranse_jax.cli.main import main
 from stranse_jax.parallel import platforms
 from stranse_jax.training import learner
 
+# Tests need several devices. With JAX_PLATFORMS=cuda,cpu, those that do not will run on a GPU.
+jax.config.update("jax_platforms", os.environ.setdefault("JAX_PLATFORMS", "cpu"))
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 hypothesis.settings.load_profile("quick")

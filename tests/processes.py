@@ -49,7 +49,8 @@ SECONDS = 240
 
 def short_dispatches():
     """Epochs of several dispatches."""
-    return mock.patch.multiple(sampler, _DISPATCH_TRIPLES=1, _LEAST_DISPATCH_STEPS=4)
+    short = mock.Mock(dispatch_triples=lambda platform: 1)
+    return mock.patch.multiple(sampler, platforms=short, _LEAST_DISPATCH_STEPS=4)
 
 
 def always_due():

@@ -188,7 +188,7 @@ def test_only_an_earlier_export_is_replaced(tmp_path, format):
     np.savez(own / "graph.npz", triples=np.zeros(3))
     before = contents(own)
     for path in own, *own.iterdir():
-        with pytest.raises(UserError, match="--out|--overwrite|a folder"):
+        with pytest.raises(UserError, match=r"--out|--overwrite|a folder"):
             model.export(path, format)
     assert contents(own) == before
     model.export(tmp_path / "out", format)
@@ -324,7 +324,9 @@ def test_vectors_that_do_not_give_the_scores_go_out_with_a_warning(
     assert ("the vectors alone do not give its scores" in log.text) == bool(added)
     file = path / f"{prefix}.s3.l1_0.relation2vec"
     found = np.load(path)["translation"] if format == "npz" else np.loadtxt(file, np.float32)
-    np.testing.assert_array_equal(found, model.params["relation"]["translation"])
+    np.testing.assert_array_equal(
+        found, model.params["relation"]["translation"][: len(model.graph.relations)]
+    )
 
 
 def test_the_authors_files_refuse_another_function_of_transes_parameters(tmp_path):

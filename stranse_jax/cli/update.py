@@ -33,7 +33,9 @@ def main(values: flags.FlagValues) -> None:
     from stranse_jax.model import changes
     from stranse_jax.run.update import update
 
-    options = {x: values[x].value for x in ("config", "names", "platform", "devices", "sample", "overwrite")}
+    options = {
+        x: getattr(values, x) for x in ("config", "names", "platform", "devices", "sample", "overwrite")
+    }
     print(
         changes.summary(update(base, data, workdir, **options, **common.reading(values)).training["update"])
     )

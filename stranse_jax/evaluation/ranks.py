@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def rank(
     params, placement = fitted.params, fitted.placement
     device = placement.local[0] if placement else device_of(params)
     if platforms.is_cpu(device.platform):
-        counter: ByRelation | Wide = ByRelation(fitted, triples, known, candidates)
+        counter: Any = ByRelation(fitted, triples, known, candidates)
     else:
         counter = Wide(fitted, triples, known, candidates, device)
     results = workers.share(counter.count, params, placement, counter.tasks, triples[:, [HEAD, TAIL]])

@@ -42,7 +42,7 @@ def _encode(
     labels = chunks[-1].dictionary
     limits.check(what, len(labels))
     order = pc.sort_indices(labels)
-    ids = np.empty(len(labels), np.int32)
+    ids: np.ndarray = np.empty(len(labels), np.int32)
     ids[to_numpy(order)] = np.arange(len(labels), dtype=np.int32)
     labels = labels.take(order)
     ids = np.concatenate([ids[to_numpy(chunk.indices)] for chunk in chunks]).reshape(len(roles), -1)

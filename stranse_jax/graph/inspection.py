@@ -110,7 +110,7 @@ def format_inspection(report: dict[str, Any]) -> str:
     if labels := report["likely_undirected"]:
         more = f", and {len(labels) - _SHOWN:,} more" if labels[_SHOWN:] else ""
         lines += [
-            f"These relations look undirected, and lack the reverse of some facts{more}. If they are, train with",
+            f"These relations look undirected, and lack some reverse facts{more}. If they are, train with",
             f"  {flag('config.undirected', in_one_line(labels[:_SHOWN]))}",
         ]
     return "\n".join(lines)

@@ -95,7 +95,8 @@ def split_additions(graph: Graph, added: np.ndarray, shares: Shares) -> Graph:
     sides = np.repeat([_TRAIN, _VALID, _TEST, len(SPLITS)], sizes)
     if len(added) and shares.valid + shares.test:
         entity_hashes, relation_hashes = _hashes(graph, shares.seed)
-        pairs = pair_keys(*np.sort(every[:, [HEAD, TAIL]], axis=1).T, len(graph.entities))
+        lower, higher = np.sort(every[:, [HEAD, TAIL]], axis=1).T
+        pairs = pair_keys(lower, higher, len(graph.entities))
         near = np.flatnonzero(np.isin(pairs, pairs[-len(added) :]))
         pool = every[_pool(every, entity_hashes, 2 * _POOL * MOST)]
         groups, draws = _groups(every[near], pool, entity_hashes, relation_hashes, shares.by_side)

@@ -68,8 +68,8 @@ def likely_undirected(triples: np.ndarray) -> list[int]:
 def _looks_undirected(facts: np.ndarray) -> bool:
     """Most facts stand both ways; or direction seems to mean nothing, and neighbours are often joined.
 
-    Two facts that meet at an entity both leave it, both enter it, or pass through it. With arbitrary directions
-    each is common, while a hierarchy or a relation between two kinds of thing lacks one of them.
+    Two facts that meet at an entity both leave it, both enter it, or pass through it. With arbitrary
+    directions each is common, while a hierarchy or a relation between two kinds of thing lacks one.
     """
     if (both_ways := among(facts[:, ::-1], facts).mean()) >= 0.5:
         return bool(both_ways < 1)
@@ -85,4 +85,4 @@ def _looks_undirected(facts: np.ndarray) -> bool:
     seconds = links[rng.integers(starts[middles], starts[middles + 1])] % size
     wedge = np.unique(pair_keys(firsts, seconds, size)[firsts != seconds])
     closed = np.count_nonzero(find(links, wedge)[1])
-    return closed >= max(_LEAST_CLOSED, _TIMES_CHANCE * len(wedge) * len(links) / size**2)
+    return int(closed) >= max(_LEAST_CLOSED, _TIMES_CHANCE * len(wedge) * len(links) / size**2)

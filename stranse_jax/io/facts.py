@@ -149,7 +149,7 @@ def _complete_rows(cells: Cells, found: Places, skip_incomplete: bool) -> Cells:
             raise cells.origin.error(
                 row, question(f"the {roles[parts.index('')]} is empty in {parts}", choice)
             )
-    return _skipping(cells, incomplete, "that hold no whole triple")
+    return _skipping(cells, np.asarray(incomplete), "that hold no whole triple")
 
 
 def _confident_rows(cells: Cells, place: int, options: ReadOptions) -> Cells:

@@ -32,7 +32,8 @@ def answered(cells: Cells, place: int, found: Places) -> Cells:
     if not len(cells):
         every_row = columns_flag(cells.header, {k: x for k, x in found.items() if k != TRUE}, only=True)
         raise UserError(
-            f"{cells.origin.name}: no row has a verdict; fill in yes or no, or give {every_row} to read every row"
+            f"{cells.origin.name}: no row has a verdict; fill in yes or no, "
+            f"or give {every_row} to read every row"
         )
     cells.origin.refuse(
         ~_says(cells, place, *_YES, *_NO),

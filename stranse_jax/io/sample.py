@@ -63,7 +63,7 @@ class Sample:
 
     def may_hold_labels(self, place: int) -> bool:
         """Whether a column is mostly filled, and holds no weights, dates or numbers of rows."""
-        cells, name = self.columns[place], self.header and self.header[place]
+        cells, name = self.columns[place], self.header[place] if self.header else None
         if 2 * cells.count("") > len(cells):
             return False
         if name and plain(name) == "key":  # NetworkX tells parallel edges apart by a number, or by relation.

@@ -45,7 +45,7 @@ def read_workbook(path: Path, is_header: IsHeader, options: ReadOptions, *, by_h
     rows = sheets[name].to_python()
     if has_merges:
         _fill_merged_cells(rows, sheets[name])
-    top, left = sheets[name].start
+    top, left = sheets[name].start or (0, 0)
     origin = Origin(str(path), f"sheet {name!r}", np.arange(len(rows)) + top + 1, first_column=left)
     columns = [text_column(list(map(_text, column))) for column in zip(*rows, strict=True)]
     return under_header(Cells(origin, columns), is_header, options.header_line)

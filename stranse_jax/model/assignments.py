@@ -112,7 +112,7 @@ def best_assignments(model: Model, steps: Sequence[Step], beam: int) -> Assignme
 def _facts(
     model: Model, step: Step, below: np.ndarray, beam: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Known facts and then predicted ones, from the anchors that score: their anchors, answers and chances."""
+    """Known facts and then predicted ones, from the anchors that score: anchors, answers and chances."""
     _, relation, side, _ = step
     anchors = np.flatnonzero(below)
     rows, answers = model.known[side].of(np.full(len(anchors), relation), anchors)

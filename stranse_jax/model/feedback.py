@@ -1,4 +1,4 @@
-"""Learning from reviewed suggestions: one that resembles rejected ones falls, and one like accepted ones rises.
+"""Learning from reviewed suggestions: those like rejected ones fall, and those like accepted ones rise.
 
 For each relation, a Gaussian process adds an offset to the log odds of its suggestions. Two triples are alike
 if both their heads and their tails have like vectors. Scores and ranks do not change.
@@ -47,16 +47,17 @@ NO_VERDICTS = Verdicts(NO_TRIPLES, np.empty(0, np.float32), np.empty(0, np.int32
 
 
 def with_verdicts(model: Model, before: Model, accepted: np.ndarray, rejected: np.ndarray) -> Model:
-    """The model with verdicts on triples that `before`, which has the same ids, could have suggested."""
+    """The model with verdicts on triples that `before`, which has the same ids, could have suggested.
+
+    They replace any earlier ones to the contrary.
+    """
     from stranse_jax.model import backtest
 
     triples = np.concatenate([accepted, rejected])
     is_new = before.graph.seen_in_train(triples) & ~among(triples, before.graph.known())
-    is_new &= ~among(triples, before.verdicts.triples[before.verdicts.accepted == 0]) | among(
-        triples, accepted
-    )
-    old = before.verdicts.take(~among(before.verdicts.triples, triples[is_new]))
-    old = old.take(~(among(old.triples, rejected) & (old.accepted == 1)))
+    old = before.verdicts
+    old = old.take(~np.where(old.accepted, among(old.triples, rejected), among(old.triples, accepted)))
+    is_new &= ~among(triples, old.triples)
     if not (is_new.any() and backtest.has_probabilities(before)):
         return dataclasses.replace(model, verdicts=old)
     is_accepted, triples = (np.arange(len(triples)) < len(accepted))[is_new], triples[is_new]

@@ -29,7 +29,7 @@ def query(model: Model, where: str, *, top: int = 10, beam: int | None = None) -
 
     - "rank", and a label under the name of each variable: its best assignment.
     - "score": 1 if it is proved, and else the product of the probabilities of its predicted facts.
-    - "facts": a `[head, relation, tail]` by label for each pattern, and "known": whether each is a known fact.
+    - "facts": a `[head, relation, tail]` by label for each pattern, and "known": whether each is known.
     - "why": the same in one line, by readable name.
 
     Args:

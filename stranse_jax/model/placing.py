@@ -165,7 +165,7 @@ def _descend(
     def step(_: Array, state: tuple[Row, Row]) -> tuple[Row, Row]:
         entities, rows, sums = state[0], dict(tables.take(state[0], new)), dict(state[1])
         gradients = [
-            jax.lax.map(functools.partial(_gradient, scorer, side, {**params, "entity": entities}), each)
+            jax.lax.map(functools.partial(_gradient, scorer, side, {**params, "entity": {**entities}}), each)
             for side, each in zip(asked, tiles, strict=True)
         ]
         for name in sums:

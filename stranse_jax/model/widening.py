@@ -38,7 +38,7 @@ def renumbered(model: Model, graph: Graph, entities: np.ndarray, relations: np.n
     for name, table in params["entity"].items():
         rows = _shuffled(table[donors], declared["entity"][name], rng)
         params["entity"][name] = _spread(table, entities, rows)
-    added = len(graph.relations) - np.count_nonzero(relations >= 0)
+    added = len(graph.relations) - int(np.count_nonzero(relations >= 0))
     types = link_types(relations, len(graph.relations))
     for kind in params.keys() & {"relation", "inverse"}:
         for name, table in params[kind].items():
@@ -51,7 +51,7 @@ def renumbered(model: Model, graph: Graph, entities: np.ndarray, relations: np.n
         graph=graph,
         calibration=model.calibration and _calibration(model.calibration, relations, added),
         reranker=model.reranker and model.reranker.renumbered(types),
-        verdicts=verdicts.take((verdicts.triples >= 0).all(axis=1)),
+        verdicts=verdicts.take(verdicts.triples.min(axis=1) >= 0),
     )
 
 

@@ -17,7 +17,7 @@ _LEAST_FACTS = 2
 
 def longest_path(index: Index) -> int:
     """Sparse graphs need long paths, and can afford them."""
-    degree = len(index.targets) / max(np.count_nonzero(index.degrees()), 1)
+    degree = len(index.targets) / max(int(np.count_nonzero(index.degrees())), 1)
     codable = int(62 / math.log2(2 * index.relations + 1))
     return min(6 if degree < 6 else 4 if degree < 12 else 3 if degree < 24 else 2, codable)
 
@@ -45,7 +45,7 @@ def _decoded(code: int, base: int) -> Path:
 def _room() -> tuple[Walks, np.ndarray]:
     """Walks whose `starts` go by length, and for each its last link."""
     whole = [np.empty(_FROM_EACH_END, np.int32) for _ in range(4)]
-    return Walks(*whole[:3], np.empty(_FROM_EACH_END, np.float32)), whole[3]
+    return Walks._make([*whole[:3], np.empty(_FROM_EACH_END, np.float32)]), whole[3]
 
 
 @helper

@@ -61,7 +61,7 @@ def collect(shortlister: Shortlister, held: np.ndarray, seed: int) -> list[Examp
 def joined(parts: list[Examples]) -> Examples:
     features, context = (np.zeros((0, *x, len(FEATURES)), np.float16) for x in ([SAMPLED], []))
     lists = (np.zeros((0, SAMPLED), kind) for kind in (bool, np.float32))
-    none = Examples(features, context, np.zeros(0, np.int32), *lists, np.zeros(0, np.float32))
+    none = (features, context, np.zeros(0, np.int32), *lists, np.zeros(0, np.float32))
     return Examples(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
@@ -102,7 +102,7 @@ def sampled(
     represents: np.ndarray,
     rng: np.random.Generator,
 ) -> Examples:
-    """Keeps the true candidates and favours the close rivals, by priority sampling (Duffield et al., 2007)."""
+    """Keeps true candidates and favours close rivals, by priority sampling (Duffield et al., 2007)."""
     places = np.exp(
         np.minimum(features[..., EMBEDDING_PLACE], features[..., RULE_PLACE] + 0.5), dtype=np.float32
     )

@@ -61,7 +61,7 @@ class Scratch(NamedTuple):
     def of(cls, index: Index, tree: Tree) -> "Scratch":
         by_entity = (np.zeros(index.entities, kind) for kind in (np.int8, np.int32, np.float32, np.int32))
         best = np.empty(SHORTLIST, np.int32), np.empty(SHORTLIST, np.float32)
-        return cls(room_for(tree), fired.room(), Tallies.of(index), *by_entity, *best)
+        return cls._make([room_for(tree), fired.room(), Tallies.of(index), *by_entity, *best])
 
 
 class Asked(NamedTuple):
@@ -134,7 +134,7 @@ def _describe(
 
 @helper
 def _best(values: np.ndarray, among: np.ndarray, most: int, scratch: Scratch) -> int:
-    """Puts the entities with the highest values into `scratch.best`, but for known answers. Ties keep order."""
+    """Puts the entities of highest value into `scratch.best`, but for known answers. Ties keep order."""
     best, kept, count, least = scratch.best, scratch.values, 0, -np.inf
     for number in range(len(among) * (most > 0)):
         entity = among[number]
@@ -223,7 +223,7 @@ def _likeness(vectors: np.ndarray, entity: int, others: np.ndarray) -> tuple[flo
         cosine = np.float32(0)
         for column in range(vectors.shape[1]):
             cosine += vectors[entity, column] * vectors[others[place], column]
-        most, total, count = max(most, cosine), total + cosine, count + 1
+        most, total, count = max(most, cosine), total + cosine, count + 1  # type: ignore[assignment]
     return (most, total / count) if count else (0.0, 0.0)
 
 

@@ -29,7 +29,7 @@ KINDS = (
     "kin_other",
     "votes",
 )
-"""Paths by length; the two rules with a constant, by whether `t` is `r`; and the votes of the nearest peers."""
+"""Paths by length; the two rules with a constant, by whether `t` is `r`; and the nearest peers' votes."""
 
 _PATH_LONG, _PEER, _KIN, _VOTES = map(KINDS.index, ("path_long", "peer_same", "kin_same", "votes"))
 

@@ -85,7 +85,7 @@ def _examples(graph: Graph, embed: Callable[[Graph], Fitted], direct_links: bool
 
 
 def _learnt(examples: Examples, types: int) -> tuple[dict[str, np.ndarray], float]:
-    """The network's arrays, and the embedding's highest score. Rare types of query share the table's row 0."""
+    """The network's arrays, and the embedding's highest score. Rare types of query share row 0."""
     counts = np.bincount(examples.relations, minlength=types)
     frequent = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_ROWS - 1)]
     rows = np.zeros(types, np.int32)
@@ -99,7 +99,7 @@ def _learnt(examples: Examples, types: int) -> tuple[dict[str, np.ndarray], floa
 
 
 def _judged(model: Reranked, graph: Graph) -> dict[str, float] | None:
-    """The best weight for the embedding and the MRRs, if the lead over the embedding is past its standard error.
+    """The embedding's best weight and the MRRs, if the lead over the embedding exceeds its standard error.
 
     The filter leaves the test triples out, so that they decide nothing.
     """

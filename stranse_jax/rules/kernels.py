@@ -16,12 +16,13 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 16
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing. Counting references to their arrays would take most of their time.
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,12 +32,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same for a function that only kernels call. Its sums may be reordered, so that they vectorise."""
-    return numba.njit(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
+    return numba.njit(function, fastmath={"reassoc", "contract"}, **_INNER)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper of a few lines. A call would cost more than its work, since it copies whole records."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return numba.njit(function, forceinline=True, **_INNER)
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:

@@ -28,8 +28,8 @@ _OPTIMIZER = optax.chain(
 def loss(logits: Array, batch: Examples) -> Array:
     """Ranks each held-out fact above its list's false candidates, and makes logits compare across queries.
 
-    The first part is a softmax over a fact and its rivals. It leaves the level of a list's logits open, and the
-    second sets that: a logistic loss over all queries that one may ask, most of which have nothing missing.
+    The first part is a softmax over a fact and its rivals. It leaves the level of a list's logits open, and
+    the second sets that: a logistic loss over all possible queries, most of which have nothing missing.
     """
     true, false = batch.weights * batch.true, batch.weights * ~batch.true
     rivals = jax.nn.logsumexp(logits + jnp.log(false + 1e-20), axis=1, keepdims=True)
@@ -70,7 +70,8 @@ def _steps(
         features, context = (
             (x.astype(jnp.float32) - centre) / spread for x in (batch.features, batch.context)
         )
-        return loss(network.apply({"params": params}, features, context, batch.relations), batch)
+        logits: Any = network.apply({"params": params}, features, context, batch.relations)
+        return loss(logits, batch)
 
     def step(state: tuple[Any, Any], given: tuple[Examples, Array]) -> tuple[tuple[Any, Any], None]:
         (params, moments), (batch, rate) = state, given

@@ -9,7 +9,7 @@ WIDTH = 64
 class Network(nn.Module):
     """Two layers over each candidate, tuned by the query: by its relation and by its list's best features.
 
-    It takes standardised features. Candidates do not see one another, so it can learn from a sample of a list.
+    It takes standardised features. Candidates do not see one another, so it can learn from part of a list.
 
     Attributes:
         relations: The rows of its table of relations.

@@ -50,7 +50,7 @@ class Reranked:
         """The "raw" ranks of the triples, and the "filtered" ones, where `known` answers are no rivals."""
         queries, index = Queries.of(self.book, triples), self.book.index
         counts = np.zeros((2, 3, len(Side) * len(triples)), np.int64)
-        pool = candidates and (lambda link_type: candidates(*index.query_of(link_type)))
+        pool = (lambda link_type: candidates(*index.query_of(link_type))) if candidates else None
 
         def count(lists: Shortlists) -> None:
             scores, allowed = self.scores(lists), pool(lists.link_type) if pool else None
@@ -184,6 +184,6 @@ def _standing(scores: np.ndarray, own: np.ndarray, is_among: np.ndarray) -> np.n
 
 @functools.partial(compiling.jit, options=compiling.ONE_THREAD, static_argnums=0)
 @compiling.highest_precision
-def _logits(network: Network, arrays: Any, features: Array, rows: Array) -> Array:
+def _logits(network: Network, arrays: Any, features: Array, rows: Array) -> Any:
     features = (features - arrays["centre"]) / arrays["spread"]
     return network.apply({"params": arrays["network"]}, features, features.max(axis=1), rows)

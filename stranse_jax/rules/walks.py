@@ -73,7 +73,7 @@ def tree_of(paths: Iterable[Path], limits: tuple[int, ...]) -> Tree:
 
 def room_for(tree: Tree) -> Walks:
     sizes = len(tree.parents) + 1, MOST_STEPS, MOST_STEPS
-    return Walks(*(np.empty(size, np.int32) for size in sizes), np.empty(MOST_STEPS, np.float32))
+    return Walks._make([*(np.empty(size, np.int32) for size in sizes), np.empty(MOST_STEPS, np.float32)])
 
 
 @inlined

@@ -26,7 +26,7 @@ def with_reranker(model: Model, config: ConfigDict, placement: Placement) -> Mod
     """The model, with a reranker or as it was.
 
     The reranker must learn from facts that the embedding has not seen. So each slice of train has a stand-in:
-    the same recipe, briefly trained without the slice. It ignores `start_from`, which may have seen the slice.
+    the same recipe, briefly trained without the slice. It ignores `start_from`, which may have seen that.
     """
     *early, last = stages.plan(config, model.graph)
     plan = [*(_hurried(stage, stage.epochs) for stage in early), _hurried(last, model.training["epoch"])]

@@ -92,7 +92,12 @@ def train(
         measured = None
         if config.train_on_all and config.valid_share:
             log.info("first a pass with facts held out, for the verdict and the probabilities")
-            options = {"platform": platform, "devices": devices, "shard": shard, "memory": memory}
+            options: dict[str, Any] = {
+                "platform": platform,
+                "devices": devices,
+                "shard": shard,
+                "memory": memory,
+            }
             options |= {"sample": sample, "names": names, "overwrite": overwrite, **reading}
             measured = train(data, config, str(path / run_files.HELD_OUT_PASS), train_on_all=False, **options)
             if not saved and measured.settings:

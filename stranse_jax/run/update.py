@@ -154,7 +154,7 @@ def _learnt(before: Model, seen: WithoutTest, config: ConfigDict, placement: Pla
     )
     if len(moved):
         is_unknown = ~before.is_trained["relation"][graph.train[:, RELATION]]
-        model = fine_tuned(model, config, is_new, len(moved) + 4 * np.count_nonzero(is_unknown))
+        model = fine_tuned(model, config, is_new, len(moved) + 4 * int(is_unknown.sum()))
     if is_stale and config.rerank:
         from stranse_jax.run.reranking import with_reranker
 
