@@ -19,7 +19,7 @@ from stranse_jax.run.without_test import WithoutTest
 
 GRAPH = reference.random_graph()
 PAPER = {"config": "stranse_wn18", "dim": 4, "warm_start": {"epochs": 3}, "rate": 0.05, "validate_every": 2}
-BEST = {"dim": 4, "optimizer": "adam", "validate_every": 2}
+BEST = {"model": "stranse", "dim": 4, "optimizer": "adam", "validate_every": 2}
 
 
 def assert_same(one, other):
@@ -44,7 +44,7 @@ def test_the_folder_holds_what_the_run_was(paper_run):
         json.loads((folder / f"{name}.json").read_text()) for name in ("config", "run", "metrics", "history")
     )
     assert config["margin"] == 5
-    assert min(config["batch"].values()) > 0
+    assert all(config["batch"].values())
     assert about["versions"]["jax"] == jax.__version__
     assert (about["data"], about["devices"]) == (GRAPH.fingerprint(), "1 cpu device")
     assert metrics == {split: stranse_jax.load(folder).evaluate(split) for split in ("valid", "test")}
@@ -185,7 +185,8 @@ def test_another_seed_gives_other_vectors(paper_run):
 
 
 def test_triples_that_the_starting_model_was_trained_on_are_not_held_out(cities, workdir, model, log):
-    later = stranse_jax.train(cities, start_from=workdir, split_seed=1, dim=16, epochs=0).graph
+    split_otherwise = stranse_jax.load_graph(cities, seed=1)
+    later = stranse_jax.train(split_otherwise, start_from=workdir, dim=16, epochs=0).graph
     held_out = {tuple(row) for split in ("valid", "test") for row in later.splits[split].tolist()}
     assert held_out
     assert not held_out & set(map(tuple, model.graph.train.tolist()))

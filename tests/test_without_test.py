@@ -38,7 +38,9 @@ def assert_same_on_train(one, other, data):
         ids = getattr(other.graph, vocabulary).ids(getattr(one.graph, vocabulary).labels)
         for name in tables.keys() - {weights.LINKS, weights.PATH_STEPS, *weights.NODES.values()}:
             found = np.asarray(other.params[kind][name])
-            np.testing.assert_array_equal(tables[name], found if kind == "shared" else found[ids])
+            if kind != "shared":  # Inverse relations have their rows below those of the relations.
+                found = found.reshape(-1, len(getattr(other.graph, vocabulary)), *found.shape[1:])[:, ids]
+            np.testing.assert_array_equal(np.ravel(tables[name]), found.ravel())
     asked = data["valid"] + data["test"] + data["train"]
     scored = [model.score(asked).select(["score", "probability"]) for model in (one, other)]
     assert scored[0]["probability"].null_count == 0

@@ -21,7 +21,7 @@ def choose_sheet(
         by_header: Whether the only table with a known header is taken without a question.
     """
     names = sorted(merits, key=merits.__getitem__, reverse=True)
-    if wanted in merits:
+    if wanted is not None and wanted in merits:
         return wanted
     headed = sum(has_header for has_header, _ in merits.values())
     if wanted is None and (len(names) == 1 or (by_header and headed == 1)):

@@ -41,7 +41,10 @@ class Examples(NamedTuple):
 
 def log_odds(curves: Curves, rising: Features, others: Features, by_group: np.ndarray) -> np.ndarray:
     """The formula above. `by_group` is [rows, 2]: the offset and the gain of each row's group."""
-    sums = [sum(np.interp(x, *curves[name]) for name, x in each.items()) for each in (rising, others)]
+    sums = [
+        sum(np.interp(x, curves[name][0], curves[name][1]) for name, x in each.items())
+        for each in (rising, others)
+    ]
     return by_group[:, 1] * sums[0] + sums[1] + by_group[:, 0]
 
 

@@ -27,11 +27,14 @@ from stranse_jax.rules.shortlists import Shortlister, Shortlists
 LEAST_VALID = 100
 """With fewer validation triples, one cannot tell whether a reranker helps."""
 
-_SLICE_SHARE = 0.09
-_WANTED_FACTS = 24_000
+_SLICE_SHARES = 0.09, 0.2
+_SLICE_SIZES = 6000, 24_000
+"""A larger slice leaves a graph that is less like train. Only a small graph exceeds the first share."""
+
+_WANTED_FACTS = 72_000
 _MOST_SLICES = 4
 _MOST_JUDGED = 2000
-_MOST_SCORES = 2_000_000_000
+_MOST_SCORES = 1_200_000_000
 """On a graph of many entities, slices and the judged triples shrink to about this many scores on a side."""
 
 _LEAST_ANSWERED = 100
@@ -65,10 +68,11 @@ def fit(
 
 
 def _examples(graph: Graph, embed: Callable[[Graph], Fitted], direct_links: bool) -> Examples:
-    """A small graph gives several slices, each with its own stand-in and its own rules."""
+    """From several slices, each with its own stand-in and its own rules."""
     train, entities = graph.train, len(graph.entities)
     wanted = min(_WANTED_FACTS, _MOST_SCORES // entities)
-    size = min(math.ceil(_SLICE_SHARE * len(train)), wanted)
+    usual, most = (math.ceil(share * len(train)) for share in _SLICE_SHARES)
+    size = min(int(np.clip(usual, *_SLICE_SIZES)), most, wanted)
     count, parts = min(round(wanted / size), _MOST_SLICES), []
     for number in range(count):
         held = slices.held_out(train, graph.splits["valid"], entities, size, number)

@@ -15,7 +15,7 @@ from stranse_jax.rules.network import Network
 
 _BATCH = 64
 _STEPS_PER_CALL = 16
-_EPOCHS = 8
+_EPOCHS = 6
 _RATE = 4e-3
 _DECAY = 0.05
 _RELATION_DROPOUT = 0.1

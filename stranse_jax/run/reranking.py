@@ -18,7 +18,7 @@ from stranse_jax.run import path_fit
 from stranse_jax.run.trainer import train_briefly
 from stranse_jax.training.stage import Stage
 
-_STAND_IN_SHARE = 0.4
+_STAND_IN_SHARE = 0.2
 """The share of the run's epochs that a stand-in gets."""
 
 
