@@ -4,7 +4,7 @@
 # It installs this checkout on each worker, and passes the other arguments to `stranse train`. A preempted VM
 # loses its disk, so keep the run folder in a bucket; the same command on a new VM then resumes.
 # DATA=gs://BUCKET/FOLDER is copied to each worker first, for --data=data.
-# WORKER_PYTHON names the workers' interpreter, which must be 3.11 or later.
+# WORKER_PYTHON names the workers' interpreter, which must be 3.15 or later.
 set -euo pipefail
 usage="usage: tpu.sh NAME ZONE [flags of stranse train]"
 name=${1:?$usage} zone=${2:?$usage}

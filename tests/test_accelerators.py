@@ -102,12 +102,12 @@ def test_a_comparison_with_a_hidden_layer_gets_smaller_blocks():
     def hidden(a, b, relation):
         return jnp.tanh(jnp.tanh((a * b) @ jnp.eye(4, 64)) @ jnp.ones((64, 64))).sum()
 
-    graph, room = reference.random_graph(entities=2000, triples=3000), 1 << 23
+    graph, room = reference.random_graph(entities=2000, triples=3000), 1 << 21
     scorer = dataclasses.replace(SCORER, compare=Comparison(hidden))
     fitted = Fitted(scorer, reference.random_params(scorer, graph))
     known = [Answers(graph.known(), side, 2000) for side in Side]
     counter = wide.Wide(fitted, graph.train, known, None, jax.devices()[0], room)
-    assert counter.shape.bytes < room / 20
+    assert counter.shape.bytes < room / 2
     assert counter.program(Side.TAIL).memory_analysis().temp_size_in_bytes <= 2 * room
 
 

@@ -24,6 +24,9 @@ def test_the_walk_through_runs_and_finds_the_missing_facts(stranse, tmp_path, mo
         "1\tLyon\tspeaks\tFrench",
         "1\tRecife\tspeaks\tPortuguese",
         "1\tOsaka\tpays with\tyen",
+        "1\tRennes\tspeaks\tFrench",
+        "Lyon speaks French (predicted",
+        "2 facts added, 0 withdrawn, 1 rejected",
     ):
         assert found in printed
     assert (tmp_path / "runs" / "mine" / "report.html").is_file()

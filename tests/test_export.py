@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import reference
-from gensim.models import KeyedVectors
 from hypothesis import strategies
 
 from stranse_jax.description import options_of, scorer_of
@@ -62,8 +61,10 @@ def read_back(path, format):
         table = pyarrow.parquet.read_table(path, filters=[("kind", "=", "entity")])
         return table["label"].to_pylist(), np.array(table["entity"].to_pylist(), np.float32)
     if format == "word2vec":
-        loaded = KeyedVectors.load_word2vec_format(path)
-        return list(map(urllib.parse.unquote, loaded.index_to_key)), loaded.vectors
+        sizes, *lines = map(str.split, path.read_text(encoding="utf-8").splitlines())
+        vectors = np.array([line[1:] for line in lines], np.float32)
+        assert vectors.shape == tuple(map(int, sizes))
+        return [urllib.parse.unquote(line[0]) for line in lines], vectors
     if format == "projector":
         rows, vectors = cells(path / "entity_metadata.tsv")[1:], path / "entity.entity.tsv"
     else:

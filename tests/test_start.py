@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pytest
 import reference
-from gensim.models import KeyedVectors
 
 import stranse_jax
 from stranse_jax.config import choices, stages
@@ -151,9 +150,7 @@ def test_a_faulty_file_of_words_is_named(tmp_path, graph, text, cause):
 
 @pytest.mark.parametrize("name", ["words.bin", "words"])
 def test_binary_word2vec_is_refused(tmp_path, graph, name):
-    vectors = KeyedVectors(2)
-    vectors.add_vectors(["a", "b"], np.eye(2))
-    vectors.save_word2vec_format(str(tmp_path / name), binary=True)
+    (tmp_path / name).write_bytes(b"2 2\na %bb %b" % tuple(row.tobytes() for row in np.eye(2, dtype="<f4")))
     with pytest.raises(UserError, match="binary format is not read"):
         start(tmp_path / name, graph)
 

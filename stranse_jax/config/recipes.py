@@ -7,7 +7,7 @@ import pkgutil
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -17,7 +17,7 @@ from stranse_jax.configs import default
 from stranse_jax.errors import UserError
 from stranse_jax.io.options import in_one_line
 
-Recipe: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any]
+type Recipe = str | os.PathLike[str] | ConfigDict | Mapping[str, Any]
 FREE = tuple(f"{group}." for group in FREE_GROUPS)
 """Settings whose names start so are the user's own, and are not in the table."""
 

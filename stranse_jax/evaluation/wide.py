@@ -145,7 +145,7 @@ class Wide:
     def program(self, side: Side) -> Any:
         """A call for this side, compiled. It needs only the shapes of the parameters."""
         (tiles, queries, block, _), fitted = self.shape, self._fitted
-        sharding = jax.sharding.SingleDeviceSharding(self._device)
+        sharding = jax.sharding.make_single_device_sharding(self._device)
 
         def like(shape: tuple[int, ...], dtype: Any = np.int32) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(shape, dtype, sharding=sharding)

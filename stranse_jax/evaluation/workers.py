@@ -8,7 +8,7 @@ import concurrent.futures
 import functools
 import queue
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,8 +18,6 @@ from stranse_jax.parallel.cores import cores
 from stranse_jax.parallel.placement import Placement, padded
 from stranse_jax.scorers.base import Params
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Work = Callable[[Params, range, Task], Result]
 """Does a task with parameters on one device, for the candidates whose ids are in the range."""
 
@@ -27,7 +25,7 @@ _LEAST_SHARED = 50_000_000
 _MOST_THREADS = 8
 
 
-def share(
+def share[Task, Result](
     work: Work[Task, Result],
     params: Params,
     placement: Placement | None,
@@ -66,7 +64,7 @@ def _parts(params: Params, placement: Placement, guests: np.ndarray) -> list[tup
     return parts
 
 
-def _by_task(
+def _by_task[Task, Result](
     work: Work[Task, Result], copies: Sequence[Params], tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, list[Result]]]:
     everyone = range(tables.length(copies[0]["entity"]))
@@ -88,7 +86,7 @@ def _by_task(
         yield from pool.map(run, tasks)
 
 
-def _by_shard(
+def _by_shard[Task, Result](
     work: Work[Task, Result], parts: Sequence[tuple[Params, range]], tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, list[Result]]]:
     with concurrent.futures.ThreadPoolExecutor(len(parts)) as pool:

@@ -7,13 +7,12 @@ for their tables, and `take` reads it by the same ids.
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-Tree = TypeVar("Tree")
 AXIS = "devices"
 _REGISTER = 16
 
@@ -52,7 +51,7 @@ class Part(NamedTuple):
         return _where((places >= 0) & (places < length(self.own)), take(self.own, places), guests)
 
 
-def _where(mask: Array, rows: Tree, others: Tree | None) -> Tree:
+def _where[Tree](mask: Array, rows: Tree, others: Tree | None) -> Tree:
     def choose(row: Array, other: Any = 0) -> Array:
         return jnp.where(jnp.expand_dims(mask, range(mask.ndim, row.ndim)), row, other)
 
@@ -64,7 +63,7 @@ def length(tables: object) -> int:
     return tables.length if isinstance(tables, Shard) else next(map(len, jax.tree.leaves(tables)), 0)
 
 
-def take(tables: Tree, ids: Array) -> Tree:
+def take[Tree](tables: Tree, ids: Array) -> Tree:
     """The rows at `ids`, of any shape, from each table in a tree."""
     if isinstance(tables, Shard | Part):
         return tables.take(ids)
@@ -76,12 +75,12 @@ def take_relation(params: Mapping[str, Mapping[str, Array]], relation: Array) ->
     return {**take(params["relation"], relation), **params.get("shared", {})}
 
 
-def put(tables: Tree, ids: Array, rows: Tree) -> Tree:
+def put[Tree](tables: Tree, ids: Array, rows: Tree) -> Tree:
     """The tables with `rows` at `ids`, which are distinct but for padding."""
     return jax.tree.map(lambda table, new: _scatter("set", table, ids, new), tables, rows)
 
 
-def add(tables: Tree, ids: Array, rows: Tree) -> Tree:
+def add[Tree](tables: Tree, ids: Array, rows: Tree) -> Tree:
     """The tables with `rows` added at `ids`, which may repeat."""
     return jax.tree.map(lambda table, new: _scatter("add", table, ids, new), tables, rows)
 

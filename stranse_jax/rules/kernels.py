@@ -6,14 +6,11 @@ delete this folder's `__pycache__`.
 
 import concurrent.futures
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from stranse_jax.parallel.cores import cores
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _MOST_THREADS = 16
 _OPTIONS: dict[str, Any] = {
@@ -40,7 +37,7 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(function, forceinline=True, **_INNER)
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """The result of each task, in order, from a thread for each core."""
     if len(tasks) < 2:
         yield from map(work, tasks)

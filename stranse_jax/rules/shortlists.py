@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -22,7 +22,6 @@ TILE = 16
 """Every tile is padded to this many queries, so a query's score never depends on those asked with it."""
 
 _QUERIES_PER_TASK = 512
-Result = TypeVar("Result")
 
 
 class Shortlists(NamedTuple):
@@ -57,7 +56,7 @@ class Shortlister:
     book: RuleBook
     direct_links: bool = True
 
-    def map(
+    def map[Result](
         self,
         use: Callable[[Shortlists], Result],
         types: np.ndarray,

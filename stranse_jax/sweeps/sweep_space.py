@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 from ml_collections import ConfigDict
@@ -22,9 +22,9 @@ class Range(NamedTuple):
     high: Any
 
 
-Point: TypeAlias = dict[str, Any]
-Space: TypeAlias = dict[str, Range | list[Any]]
-Given: TypeAlias = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
+type Point = dict[str, Any]
+type Space = dict[str, Range | list[Any]]
+type Given = str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]]
 
 PAPER: Space = {
     "norm": [1, 2],

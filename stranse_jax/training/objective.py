@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +22,6 @@ from stranse_jax.training.batches import TILE_AXES, Batch, Corruption
 from stranse_jax.training.hyper import Hyper
 from stranse_jax.training.losses import Loss
 from stranse_jax.training.terms import Term, Triples
-
-Result = TypeVar("Result")
 
 
 class Rows(NamedTuple):
@@ -58,7 +56,7 @@ def take_rows(params: Params, ids: Rows) -> Rows:
     )
 
 
-def on_side(side: Array | None, function: Callable[[Side], Result]) -> Result:
+def on_side[Result](side: Array | None, function: Callable[[Side], Result]) -> Result:
     """Calls the function with a traced side made static, so that each entity goes through one map only."""
     if side is None:
         return function(Side.TAIL)

@@ -3,12 +3,9 @@
 import collections
 import concurrent.futures
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from stranse_jax.parallel.cores import cores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _MOST_THREADS = 16
 
 
@@ -17,7 +14,9 @@ def spare_cores() -> int:
     return min(max(cores() - 1, 1), _MOST_THREADS)
 
 
-def prefetch(function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Iterator[Result]:
+def prefetch[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Iterator[Result]:
     """`map`, in order, with each thread at work on a later item while a result is in use.
 
     >>> list(prefetch(abs, [-3, 1, -2], threads=2))
