@@ -18,7 +18,7 @@ from stranse_jax.parallel.cores import cores
 from stranse_jax.parallel.placement import Placement, padded
 from stranse_jax.scorers.base import Params
 
-Work = Callable[[Params, range, Task], Result]
+type Work[Task, Result] = Callable[[Params, range, Task], Result]
 """Does a task with parameters on one device, for the candidates whose ids are in the range."""
 
 _LEAST_SHARED = 50_000_000

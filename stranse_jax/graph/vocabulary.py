@@ -38,7 +38,9 @@ class Vocabulary:
 
     def ids(self, labels: Column | Sequence[str]) -> np.ndarray:
         """The id of each label, or else of the one thing with that name, or else `UNKNOWN`."""
-        texts = pc.utf8_trim_whitespace(labels if isinstance(labels, Column) else text_array(labels))
+        texts = pc.utf8_trim_whitespace(
+            labels if isinstance(labels, pa.Array | pa.ChunkedArray) else text_array(labels)
+        )
         ids = positions(texts, self.labels)
         if len(missing := np.flatnonzero(ids == UNKNOWN)):
             ids[missing] = positions(canonical(take(texts, missing)), self._canonical_labels)

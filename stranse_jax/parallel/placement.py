@@ -15,7 +15,7 @@ from jax import Array
 
 from stranse_jax.errors import UserError
 from stranse_jax.parallel import hosts, platforms
-from stranse_jax.parallel.tables import AXIS, Tree
+from stranse_jax.parallel.tables import AXIS
 
 _ALIGNMENT = 64
 _BYTES_AT_ONCE = 1 << 26
@@ -117,7 +117,7 @@ def device_of(arrays: Any) -> jax.Device:
     return next(iter((first if isinstance(first, Array) else jax.device_put(0)).devices()))
 
 
-def on_one_device(arrays: Tree) -> Tree:
+def on_one_device[Tree](arrays: Tree) -> Tree:
     """On the default device or, if they would fill half of it, on the host."""
     limit = capacity(jax.device_put(0).device)
     too_large = limit is not None and 2 * sum(x.nbytes for x in jax.tree.leaves(arrays)) > limit
