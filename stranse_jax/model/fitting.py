@@ -20,6 +20,7 @@ from stranse_jax.model import additive, backtest, calibration
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.model import Model
 from stranse_jax.model.verdict import relation_summary
+from stranse_jax.parallel.cores import in_parallel
 from stranse_jax.progress import log, progress
 
 _SCORES = 100_000_000
@@ -125,8 +126,9 @@ def _fit(
     relations = sorted({queries.relation for queries in sample})
     facts, parts = Answers(valid, Side.TAIL, len(model.graph.entities)), []
     with progress("back-testing", sum(len(queries.anchors) for queries in sample), "queries") as bar:
-        for queries in sample:
-            parts.append(_examples(model, queries, facts, relations.index(queries.relation)))
+        found = in_parallel(lambda x: _examples(model, x, facts, relations.index(x.relation)), sample)
+        for queries, part in zip(sample, found, strict=True):
+            parts.append(part)
             bar.update(len(queries.anchors))
     examples, places = jax.tree.map(lambda *columns: np.concatenate(columns), *parts)
     if not len(places):

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from stranse_jax.graph.graph import Graph
+from stranse_jax.parallel.cores import in_parallel
 from stranse_jax.rules import index as indexing
 from stranse_jax.rules.discovery import longest_path
-from stranse_jax.rules.kernels import in_parallel
 from stranse_jax.rules.paths import PathRules, mine
 from stranse_jax.rules.reranker import Reranker
 from stranse_jax.rules.walks import Tree

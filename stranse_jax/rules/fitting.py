@@ -32,7 +32,7 @@ _SLICE_SIZES = 6000, 24_000
 """A larger slice leaves a graph that is less like train. Only a small graph exceeds the first share."""
 
 _WANTED_FACTS = 72_000
-_MOST_SLICES = 4
+_MOST_SLICES = 3
 _MOST_JUDGED = 2000
 _MOST_SCORES = 1_200_000_000
 """On a graph of many entities, slices and the judged triples shrink to about this many scores on a side."""

@@ -4,15 +4,11 @@ Numba renews a cached kernel when the kernel's own file changes. After editing o
 delete this folder's `__pycache__`.
 """
 
-import concurrent.futures
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numba
 
-from stranse_jax.parallel.cores import cores
-
-_MOST_THREADS = 16
 _OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing. Counting references to their arrays would take most of their time.
     "_nrt": False,
@@ -35,12 +31,3 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper of a few lines. A call would cost more than its work, since it copies whole records."""
     return numba.njit(function, forceinline=True, **_INNER)
-
-
-def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """The result of each task, in order, from a thread for each core."""
-    if len(tasks) < 2:
-        yield from map(work, tasks)
-        return
-    with concurrent.futures.ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-        yield from pool.map(work, tasks)

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from stranse_jax.graph.graph import Graph
+from stranse_jax.parallel.cores import in_parallel
 from stranse_jax.rules import paths, words
 from stranse_jax.rules.book import RuleBook
 from stranse_jax.rules.index import Index, all_links, stride
-from stranse_jax.rules.kernels import in_parallel, kernel
+from stranse_jax.rules.kernels import kernel
 from stranse_jax.rules.paths import CASES, DOUBT, SUPPORT
 from stranse_jax.rules.similarity import unit_vectors
 from stranse_jax.rules.walks import MOST_STEPS, Path, follow, room_for, tree_of

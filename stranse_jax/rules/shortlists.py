@@ -12,9 +12,9 @@ from stranse_jax import tiling
 from stranse_jax.evaluation.fitted import Fitted
 from stranse_jax.evaluation.scores import score_rows
 from stranse_jax.graph.answers import Side
+from stranse_jax.parallel.cores import in_parallel
 from stranse_jax.rules import features
 from stranse_jax.rules.book import RuleBook
-from stranse_jax.rules.kernels import in_parallel
 from stranse_jax.rules.profiles import profile_of
 from stranse_jax.rules.similarity import unit_vectors
 

@@ -261,5 +261,5 @@ MODELS: dict[str, NamedModel] = {
     "complex": NamedModel(complex_, _FACTORISATION, rates=(0.2, 0.2)),
     "rotate": NamedModel(rotate, is_l1=True),
     "tucker": NamedModel(tucker, _NETWORK, rates=(0.1, 0.03)),
-    "conve": NamedModel(conve, _NETWORK, rates=(0.1, 0.03)),
+    "conve": NamedModel(conve, _NETWORK | {"shared.mask": True}, rates=(0.1, 0.03)),
 }
