@@ -184,3 +184,42 @@ def test_both_directions_of_an_undirected_relation_are_one_fact(tmp_path):
     offered = {frozenset(fact) for fact in suggested(model, relation="resembles", top=50)}
     assert len(offered) == 50
     assert not offered & {frozenset(fact) for fact in [*data, ("e0", "resembles", "e59")]}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "message"),
+    [
+        ("verdict", ["yes", "nope", "not sure"], "'nope'.*neither"),
+        ("verdict,Ann's verdict", ["yes,no"], "2 columns hold verdicts"),
+        ("rank,score,known", ["1,0.5,false"], "a model's suggestions"),
+    ],
+)
+def test_rows_that_nobody_has_accepted_never_become_facts(tmp_path, header, cells, message):
+    lines = [f"head,relation,tail,{header}", *(f"Lyon,speaks,x{n},{x}" for n, x in enumerate(cells))]
+    (tmp_path / "r.csv").write_text("\n".join(lines))
+    with pytest.raises(UserError, match=message):
+        read_facts(tmp_path / "r.csv")
+
+
+def test_a_renamed_column_of_verdicts_counts(tmp_path):
+    (tmp_path / "r.csv").write_text("head,relation,tail,Verdict (y/n)\na,r,b,1.0\na,r,c,0.0\na,r,d,\n")
+    assert read_facts(tmp_path / "r.csv").truth().tolist() == [True, False]
+
+
+def test_start_from_keeps_what_reviews_taught_and_leaks_no_reverse(model, rows, tmp_path):
+    rejected = list(suggested(model, relation="speaks", top=5))
+    model.update([(*x, -1) for x in rejected], tmp_path / "old")
+    given = stranse_jax.load_graph(rows, seed=1)
+    for _ in "begun", "resumed":
+        options = {"start_from": str(tmp_path / "old"), "undirected": "is in", "epochs": 1}
+        new = stranse_jax.train(given, workdir=tmp_path / "new", **options)
+        assert not {x[::-1] for x in facts(new.graph, "test")} & facts(new.graph, "train")
+        assert not set(rejected) & suggested(new, relation="speaks", top=50).keys()
+        assert len(new.verdicts.triples) == 5
+    later = stranse_jax.train(rows, start_from=str(tmp_path / "new"), epochs=0)
+    assert later.graph.undirected == ("is in",)
+
+
+def test_names_that_come_with_an_update_hold_for_its_facts(model):
+    new = model.update([("City of Light", "speaks", "French")], names=[("Paris", "City of Light")])
+    assert new.training["update"]["already_known"] == 1

@@ -11,6 +11,7 @@ from stranse_jax.graph.graph import NO_TRIPLES, SPLITS, Graph
 from stranse_jax.graph.keys import among, distinct
 from stranse_jax.graph.relabel import label_ids, translated, with_labels
 from stranse_jax.graph.split import Shares, split_additions, split_false
+from stranse_jax.graph.undirected import with_undirected
 from stranse_jax.io.facts import Facts
 from stranse_jax.io.header_synonyms import ROLES
 
@@ -59,6 +60,17 @@ def grown(said: Statements, shares: Shares) -> Graph:
     new = said.true[~among(said.true, graph.known())]
     is_back = among(new, np.concatenate([NO_TRIPLES, *graph.false.values()]))
     return split_additions(restated(graph, new[is_back], said.false), new[~is_back], shares)
+
+
+def with_knowledge_of(graph: Graph, old: Graph) -> Graph:
+    """The graph with the undirected relations of `old`, and with its rejections unless it says otherwise."""
+    ids = label_ids(old.entities.labels, graph.entities), label_ids(old.relations.labels, graph.relations)
+    for relation in ids[1][old.is_undirected & (ids[1] >= 0)]:
+        graph = with_undirected(graph, graph.relations.labels[relation].as_py())
+    rejected = translated(old.false.get("train", NO_TRIPLES), *ids)
+    rejected = graph.mirrored(rejected[rejected.min(axis=1) >= 0])
+    rejected = rejected[~among(rejected, np.concatenate([graph.known(), *graph.false.values()]))]
+    return restated(graph, NO_TRIPLES, rejected) if len(rejected) else graph
 
 
 def with_split_of(graph: Graph, old: Graph, shares: Shares) -> Graph:

@@ -97,7 +97,7 @@ def table_facts(
     spare = sorted(set(range(width)) - given.left_out(width) - set(found.values()))
     if not given.words and not names_both_ends(cells.header):  # A column before the head counts the rows.
         spare = [place for place in spare if place > found["head"]]
-    if (verdicts := reviews.find_verdicts(cells, found, spare)) is not None:
+    if (verdicts := reviews.find_verdicts(cells, found, spare, as_facts)) is not None:
         cells = reviews.answered(cells, verdicts, found)
         found = {role: found[role] for role in ROLES if role in found} | {VERDICT: verdicts}
     cells = _complete_rows(cells, found, options.skip_incomplete)

@@ -13,6 +13,7 @@ import numpy as np
 
 from stranse_jax.graph.graph import NO_TRIPLES
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among
+from stranse_jax.graph.relabel import translated
 from stranse_jax.model.additive import sigmoid
 
 if TYPE_CHECKING:
@@ -38,6 +39,11 @@ class Verdicts(NamedTuple):
     triples: np.ndarray
     log_odds: np.ndarray
     accepted: np.ndarray
+
+    def renumbered(self, entities: np.ndarray, relations: np.ndarray) -> Verdicts:
+        """With these new ids, and without the triples that have one of −1."""
+        triples = translated(self.triples, entities, relations)
+        return self._replace(triples=triples).take(triples.min(axis=1) >= 0)
 
     def take(self, rows: np.ndarray) -> Verdicts:
         return Verdicts(*(column[rows] for column in self))

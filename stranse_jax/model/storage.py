@@ -24,6 +24,7 @@ from stranse_jax.evaluation.scores import score_triples
 from stranse_jax.files import as_path, replacing, write_atomically
 from stranse_jax.graph.arrow import null_where, text_array
 from stranse_jax.graph.graph import SPLITS, Graph
+from stranse_jax.graph.relabel import label_ids
 from stranse_jax.graph.vocabulary import Vocabulary
 from stranse_jax.model.backtest import Backtest
 from stranse_jax.model.calibration import Calibration
@@ -158,6 +159,14 @@ def read_index(folder: str | os.PathLike[str]) -> dict[str, Any]:
 def read(folder: str | os.PathLike[str]) -> Saved:
     """The embedding and the graph of a saved model."""
     return _read(folder)[0]
+
+
+def read_verdicts(folder: str | os.PathLike[str], graph: Graph) -> Verdicts:
+    """The verdicts of a saved model, in the ids of another graph."""
+    (_, _, old), _, verdicts = _read(folder)
+    return verdicts.renumbered(
+        label_ids(old.entities.labels, graph.entities), label_ids(old.relations.labels, graph.relations)
+    )
 
 
 def _read(folder: str | os.PathLike[str]) -> tuple[Saved, Reranker | None, Verdicts]:

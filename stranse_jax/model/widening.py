@@ -9,7 +9,6 @@ from stranse_jax.evidence import weights
 from stranse_jax.graph.arrow import positions
 from stranse_jax.graph.graph import Graph
 from stranse_jax.graph.keys import RELATION
-from stranse_jax.graph.relabel import translated
 from stranse_jax.model.calibration import Calibration
 from stranse_jax.model.model import Model
 from stranse_jax.scorers.base import Param
@@ -44,14 +43,13 @@ def renumbered(model: Model, graph: Graph, entities: np.ndarray, relations: np.n
         for name, table in params[kind].items():
             table = _spread(table, relations, _fresh(declared["relation"][name], added))
             params[kind][name] = _evidence(name, table, model.graph, len(graph.entities), entities, types)
-    verdicts = model.verdicts._replace(triples=translated(model.verdicts.triples, entities, relations))
     return dataclasses.replace(
         model,
         params=join_inverses(params),
         graph=graph,
         calibration=model.calibration and _calibration(model.calibration, relations, added),
         reranker=model.reranker and model.reranker.renumbered(types),
-        verdicts=verdicts.take(verdicts.triples.min(axis=1) >= 0),
+        verdicts=model.verdicts.renumbered(entities, relations),
     )
 
 

@@ -13,7 +13,7 @@ from stranse_jax import run_files
 from stranse_jax.errors import UserError
 from stranse_jax.files import as_path
 from stranse_jax.graph.graph import SPLITS, Graph
-from stranse_jax.graph.growth import with_split_of
+from stranse_jax.graph.growth import with_knowledge_of, with_split_of
 from stranse_jax.graph.load import load_graph
 from stranse_jax.graph.saved_split import load_split
 from stranse_jax.graph.split import Shares
@@ -46,8 +46,7 @@ def load_for_run(
     graph = load_graph(data, seed=config.split_seed, **shares, **reading)
     _check_saved_split(data, graph)
     if saved is None:
-        graph = _with_split_of_source(graph, config)
-        return WithoutTest.of(_apply_split_policy(config, config.drop_old_facts, graph))
+        return WithoutTest.of(_apply_split_policy(config, config.drop_old_facts, graph, keeps_split=True))
     graph = saved.graph(graph, config, functools.partial(_apply_split_policy, config, True), runs)
     return WithoutTest.of(folder.with_saved_names(with_undirected(graph, config.undirected), runs))
 
@@ -72,16 +71,22 @@ def _has_triples(graph: Graph, fingerprint: Mapping[str, str]) -> bool:
     return all(graph.fingerprint()[part] == fingerprint[part] for part in (*SPLITS, "false"))
 
 
-def _with_split_of_source(graph: Graph, config: ConfigDict) -> Graph:
-    """Where the data has no split of its own, each fact that the starting model knows stays in its split."""
-    source = as_path(config.start_from).expanduser()
-    if not (config.start_from and storage.find(source) and is_drawn(graph, config)):
-        return graph
-    shares = Shares(config.split_seed, config.valid_share, config.test_share)
-    return with_split_of(with_undirected(graph, config.undirected), storage.read(source).graph, shares)
+def _apply_split_policy(
+    config: ConfigDict, drop_old_facts: bool, graph: Graph, keeps_split: bool = False
+) -> Graph:
+    """Moves into train all triples, if the config says so, and else those that its starting vectors know.
 
+    A starting model also passes on its undirected relations and its rejections.
 
-def _apply_split_policy(config: ConfigDict, drop_old_facts: bool, graph: Graph) -> Graph:
-    """Moves into train all triples, if the config says so, and else those that its starting vectors know."""
-    graph = with_undirected(graph.merged() if config.train_on_all else graph, config.undirected)
+    Args:
+        keeps_split: Where the data has no split of its own, the facts of that model stay in their splits.
+    """
+    source = config.start_from and storage.find(as_path(config.start_from).expanduser())
+    keeps_split = keeps_split and bool(source) and is_drawn(graph, config)
+    graph = with_undirected(graph, config.undirected)
+    if source:
+        graph = with_knowledge_of(graph, old := storage.read(source).graph)
+    if keeps_split:
+        graph = with_split_of(graph, old, Shares(config.split_seed, config.valid_share, config.test_share))
+    graph = graph.merged() if config.train_on_all else graph
     return without_leaks(config.start_from, graph, drop_old_facts=drop_old_facts)

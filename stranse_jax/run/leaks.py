@@ -54,6 +54,7 @@ def without_leaks(source: str, graph: Graph, *, drop_old_facts: bool = False) ->
             "and the new model would not know them; `stranse update` adds new facts to a model. "
             "Or give the old facts with the new, or add --config.drop_old_facts"
         )
+    triples = graph.mirrored(triples)
     for split in "valid", "test":
         if (leaks := among(splits[split], triples)).any():
             log.warning(

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,6 +68,7 @@ def train(
         settings: Changes to the config, such as `epochs=10` or `warm_start={"epochs": 100}`, and the options
             of `load_graph` for reading files, such as `columns` and `encoding`.
     """
+    data = list(data) if isinstance(data, Iterator) else data  # A held-out pass reads it again.
     reading, settings = separate_reading(settings)
     request, inputs = Request.of(config, settings), [data, names, config]
     checks.check_values(request.config)
@@ -100,6 +101,12 @@ def train(
             }
             options |= {"sample": sample, "names": names, "overwrite": overwrite, **reading}
             measured = train(data, config, str(path / run_files.HELD_OUT_PASS), train_on_all=False, **options)
+            if config.start_from and not len(measured.graph.splits["valid"]):
+                log.warning(
+                    "%s has learnt every fact, so none can be held out, and the new model has no verdict "
+                    "and no probabilities; `stranse update` would keep them",
+                    config.start_from,
+                )
             if not saved and measured.settings:
                 kept = {"train_on_all": True, "start_from": config.start_from} | functions(config)
                 config = get_config(saved_config(measured.settings), kept)
@@ -198,6 +205,8 @@ def fit(
     if config.start_from:
         params = with_hidden_rows(model.params, config.start_from, model.scorer, seen)
         model = dataclasses.replace(model, params=params)
+        if source := storage.find(as_path(config.start_from).expanduser()):
+            model = model.annotated(verdicts=storage.read_verdicts(source, model.graph))
     with hosts.together():
         if hosts.index() == 0:
             locks.confirm(workdir)

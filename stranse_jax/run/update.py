@@ -79,13 +79,16 @@ def update(
         settings = _settings(old, config)
         facts = read_facts(data, **reading)
         facts.log()
-        said = growth.statements(old.graph, facts)
+        named, encoding = old.graph, ReadOptions(**reading).encoding
+        with contextlib.suppress(UserError):  # The names may all be those of new labels.
+            named = with_more_names(named, names, encoding)
+        said = growth.statements(named, facts)
         # A review holds the model's own picks, which would flatter it as a test.
         is_held_out = not (facts.is_review or settings.train_on_all)
         shares = Shares(
             settings.split_seed, is_held_out * settings.valid_share, is_held_out * settings.test_share
         )
-        graph = with_more_names(growth.grown(said, shares), names, ReadOptions(**reading).encoding)
+        graph = with_more_names(growth.grown(said, shares), names, encoding)
         changed = changes.between(old.graph, said, graph)
         log.info("%s", changes.in_words(changed, old.graph))
 
@@ -144,6 +147,12 @@ def _learnt(before: Model, seen: WithoutTest, config: ConfigDict, placement: Pla
     notes["drift"] = before.training.get("drift", 0) + len(moved) / len(graph.train)
     notes |= {x: before.training[x] for x in ("held_out_pass",) if x in before.training}
     is_stale = bool(len(graph.splits["valid"])) and notes["drift"] >= _MOST_DRIFT
+    if notes["drift"] >= _MOST_DRIFT and not is_stale and before.backtest:
+        log.warning(
+            "%.0f%% of the facts have changed since the probabilities were learnt, and none are held out to "
+            "learn them again; train anew on this run's split/ with --config.train_on_all",
+            100 * notes["drift"],
+        )
     needs_odds = is_stale or (bool(len(graph.splits["valid"])) and before.backtest is None)
     if not len(moved) and not needs_odds:
         return dataclasses.replace(before, graph=graph, training=notes, settings=run.kept_settings(config))
