@@ -101,7 +101,7 @@ def pools_negatives(c: Choices) -> bool:
 
 
 def pool_size(c: Choices) -> int:
-    return 64 * pools_negatives(c)
+    return c.model.pool * pools_negatives(c)
 
 
 def pools_per_tile(c: Choices) -> bool:
@@ -125,6 +125,11 @@ def matrix_rate(c: Choices) -> float:
     return _rounded(_adagrad_rates(c)[1] * _rate_factor(c, c["optimizer"]) * tile)
 
 
+def relation_rate(c: Choices) -> float:
+    """A free factor of a relation scales all its scores, so a step that suits an entity can be too long."""
+    return 0.0 if c["constrained"] else _rounded(c["rate"] * c.model.relation_speed)
+
+
 def warm_start_rate(c: Choices) -> float:
     return _rounded(_adagrad_rates(c)[0] * _rate_factor(c, c["warm_start.optimizer"]))
 
@@ -132,7 +137,9 @@ def warm_start_rate(c: Choices) -> float:
 def epochs(c: Choices) -> int:
     """Half as many for sixteen times the triples, and more where an entity is in few of them."""
     triples = len(c.graph.train)
-    return min(round((75 if triples < 5 * c.entities else 50) * (5000 / triples) ** 0.25), 200)
+    return min(
+        round(c.model.length * (75 if triples < 5 * c.entities else 50) * (5000 / triples) ** 0.25), 200
+    )
 
 
 def epochs_for_batches(c: Choices) -> int:

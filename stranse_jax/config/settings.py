@@ -183,6 +183,9 @@ SETTINGS: dict[str, Setting] = {
     "matrix_rate": Setting(
         float, auto.matrix_rate, "The learning rate of matrices. 0 gives them that of vectors.",
         swept=_always),
+    "relation_rate": Setting(
+        float, auto.relation_rate, "The learning rate of the relations' vectors. 0 gives them that of entities.",
+        before=0.0),
     "schedule": Setting(
         str, _usually("linear"), "How the rates fall: constant, linear or cosine.",
         among="training.optimizers.SCHEDULES"),

@@ -117,6 +117,7 @@ def _stage(
         config.margin,
         config.bound_weight,
         matrix_rate=stage_config.get("matrix_rate") or stage_config.rate,
+        relation_rate=stage_config.get("relation_rate") or None,
         evidence_rate=config.evidence.rate,
         temperature=config.temperature,
         own_weight=config.own_weight,

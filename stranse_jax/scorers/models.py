@@ -222,6 +222,9 @@ class NamedModel:
         softness: An open `scale` is this many times `ln(entities)`. Matrices can stretch what matters to a
             relation, so models that map by them do better with less.
         rates: AdaGrad's rates for its vectors and its matrices, where it has no constraints.
+        relation_speed: There, the rate of its relations' vectors over that of entities, if they have their own.
+        pool: Its shared negatives. A product of free vectors can be high for any entity, so it needs many.
+        length: How many times the usual epochs it takes.
         is_l1: Its score adds up absolute differences, whatever `norm` is.
         parts: The models that some of its parameters are first trained as, one after another. Each goes with
             the entity parameter whose length is its `dim`.
@@ -233,6 +236,9 @@ class NamedModel:
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     softness: float = 1.9
     rates: tuple[float, float] | None = None
+    relation_speed: float = 0.0
+    pool: int = 64
+    length: float = 1.0
     is_l1: bool = False
     parts: tuple[tuple[Callable[..., Scorer], str], ...] = ()
     handover: Callable[[Params, np.ndarray, bool], Params] | None = None
@@ -253,12 +259,14 @@ MODELS: dict[str, NamedModel] = {
     "kg2e": NamedModel(kg2e),
     "tatec": NamedModel(tatec, parts=((two_way, "entity"), (three_way, "entity_three_way"))),
     "ntn": NamedModel(ntn),
-    "distmult": NamedModel(distmult, _FACTORISATION, rates=(0.2, 0.2)),
+    "distmult": NamedModel(
+        distmult, _FACTORISATION | {"n3": 0.04}, rates=(0.45, 0.45), pool=1024, length=1.5
+    ),
     "stranse": NamedModel(stranse, softness=1.15),
     "rtranse": NamedModel(transe, {"terms.path_distance": 0.1, "terms.distance": 0.1}),
     "ptranse": NamedModel(transe, _PTRANSE | {"evidence.paths": True, "evidence.composed": True}),
     "node_link_feat": NamedModel(constant, {"evidence.links": True, "evidence.nodes": True}),
-    "complex": NamedModel(complex_, _FACTORISATION, rates=(0.2, 0.2)),
+    "complex": NamedModel(complex_, _FACTORISATION, rates=(0.4, 0.4), relation_speed=0.25, pool=1024),
     "rotate": NamedModel(rotate, is_l1=True),
     "tucker": NamedModel(tucker, _NETWORK, rates=(0.1, 0.03)),
     "conve": NamedModel(conve, _NETWORK | {"shared.mask": True}, rates=(0.1, 0.03)),

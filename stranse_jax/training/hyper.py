@@ -22,6 +22,7 @@ class Hyper(NamedTuple):
         pull: [relations], the weight of `‖W − I‖²` in the loss of each of a relation's triples.
         terms: The weight of each added loss term, by name.
         extra: Numbers by name, for a loss or a penalty of your own.
+        relation_rate: The rate for the vectors of relations, if it is not `rate`.
     """
 
     rate: Any = 0.0
@@ -38,13 +39,16 @@ class Hyper(NamedTuple):
     pull: Any = None
     terms: Any = None
     extra: Any = None
+    relation_rate: Any = None
 
-    def rate_of(self, group: Group) -> Any:
-        """The learning rate of a group of parameters."""
-        own = getattr(self, group.rate)
+    def rate_of(self, kind: str, group: Group) -> Any:
+        """The learning rate of a group of "entity", "relation" or "shared" parameters."""
+        own = self.relation_rate if (kind, group.rate) == ("relation", "rate") else getattr(self, group.rate)
         return self.rate if own is None else own
 
     def slowed(self, factor: float) -> "Hyper":
         """With all rates multiplied."""
-        rates = {name: getattr(self, name) for name in ("rate", "matrix_rate", "evidence_rate")}
+        rates = {
+            name: getattr(self, name) for name in ("rate", "matrix_rate", "evidence_rate", "relation_rate")
+        }
         return self._replace(**{name: rate * factor for name, rate in rates.items() if rate is not None})

@@ -15,6 +15,7 @@ _MOST_POOLED = 128
 _POOLED_BATCH_SIZE = 256
 _LEAST_POOLED_STEPS = 64
 _LARGE_POOL_BATCH_SIZE = 1024
+_MOST_WITH_LARGE_POOL = 16
 _POOL_COST = 32
 _BATCH_SIZE = 512
 _SCREENED_BATCH_SIZE = 4096
@@ -90,6 +91,7 @@ def _for_cpu(
         if is_large and not scorer.has_matrices:
             # Fetching and updating a large pool costs as much as scoring a few hundred triples against it.
             batch_size = int(np.clip(triples // _LEAST_POOLED_STEPS, batch_size, _LARGE_POOL_BATCH_SIZE))
+            largest = min(largest, _MOST_WITH_LARGE_POOL)  # So each negative meets many relations.
     tile_size = tiling.cheapest_size(counts, [size for size in _TILE_SIZES if size <= largest], overhead)
     tile_size = given.tile_size or max(tile_size, given.update_size)
     update_size = tile_size

@@ -54,7 +54,7 @@ def apply_projected(
         for group, names in _groups(scorer, kind).items():
             arrays, own = {name: params[kind][name] for name in names}, slots[kind][group.name]
             rows, row_slots = _take((arrays, own), ids)
-            descent = _optimizer(optimizer, group)(hyper.rate_of(group))
+            descent = _optimizer(optimizer, group)(hyper.rate_of(kind, group))
             updates, row_slots = descent.update({name: gradients[name] for name in names}, row_slots, rows)
             arrays, own = _put((arrays, own), ids, (project(optax.apply_updates(rows, updates)), row_slots))
             params[kind], slots[kind] = {**params[kind], **arrays}, {**slots[kind], group.name: own}
