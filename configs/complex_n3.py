@@ -8,7 +8,7 @@ from stranse_jax.errors import UserError
 _SETTINGS = {
     "fb15k": {"dim": 400, "n3": 0.003, "rate": 0.3, "cpu_epochs": 16},
     "fb15k237": {"dim": 256, "n3": 0.05, "rate": 0.3, "cpu_epochs": 36},
-    "wn18rr": {"dim": 256, "n3": 0.07, "rate": 0.4, "cpu_epochs": 40},
+    "wn18rr": {"dim": 192, "n3": 0.1, "rate": 0.15, "relation_rate": 0.15, "cpu_epochs": 110},
 }
 
 

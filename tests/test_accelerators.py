@@ -2,7 +2,11 @@
 
 import dataclasses
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -196,3 +200,12 @@ def test_bfloat16_is_for_every_product_of_training_and_keeps_the_parameters_whol
     assert len(products) >= 2
     assert all("lhs_precision_type = bf16" in line for line in products)
     assert "xbf16>" not in text
+
+
+def test_the_check_for_accelerators_runs_on_a_cpu():
+    script = Path(__file__).parents[1] / "launch" / "accelerator_check.sh"
+    environment = os.environ | {"PYTHON": sys.executable}
+    done = subprocess.run([script, "--small"], env=environment, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert "| agrees |" in done.stdout
+    assert re.search(r"stranse_fb15k_fast.*\| 0\.[1-9]\d\d \|", done.stdout)

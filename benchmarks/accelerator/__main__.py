@@ -7,7 +7,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 
 import stranse_jax
 from benchmarks import machine
@@ -71,6 +71,7 @@ def _recipes(data: str, epoch: float) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.ERROR)
     data = str(_EXAMPLE) if SMALL.value else DATA.value
     print(f"{Path(data).name}; {machine.describe()}")
     agrees = "agreement" not in PARTS.value or _agreement(data)

@@ -137,9 +137,7 @@ def warm_start_rate(c: Choices) -> float:
 def epochs(c: Choices) -> int:
     """Half as many for sixteen times the triples, and more where an entity is in few of them."""
     triples = len(c.graph.train)
-    return min(
-        round(c.model.length * (75 if triples < 5 * c.entities else 50) * (5000 / triples) ** 0.25), 200
-    )
+    return min(round(c.model.length * (75 if _is_sparse(c) else 50) * (5000 / triples) ** 0.25), 200)
 
 
 def epochs_for_batches(c: Choices) -> int:
@@ -182,7 +180,14 @@ def _spread(c: Choices) -> float:
 def _adagrad_rates(c: Choices) -> tuple[float, float]:
     """For vectors and for matrices. A step moves a coordinate, which is about `1/√k`, by about the rate."""
     of_matrices = 1 / max(c["dim"], 32)
-    return (1 / math.sqrt(c["dim"]), of_matrices) if c["constrained"] else c.model.rates or (0.5, of_matrices)
+    if c["constrained"] or not c.model.rates:
+        return 1 / math.sqrt(c["dim"]) if c["constrained"] else 0.5, of_matrices
+    # An entity with few triples never recovers from long first steps.
+    return min(c.model.rates[0], 0.2 if _is_sparse(c) else math.inf), c.model.rates[1]
+
+
+def _is_sparse(c: Choices) -> bool:
+    return len(c.graph.train) < 5 * c.entities
 
 
 def _rate_factor(c: Choices, optimizer: Any) -> float:

@@ -184,7 +184,7 @@ SETTINGS: dict[str, Setting] = {
         float, auto.matrix_rate, "The learning rate of matrices. 0 gives them that of vectors.",
         swept=_always),
     "relation_rate": Setting(
-        float, auto.relation_rate, "The learning rate of the relations' vectors. 0 gives them that of entities.",
+        float, auto.relation_rate, "The rate of the relations' vectors. 0 gives them that of entities.",
         before=0.0),
     "schedule": Setting(
         str, _usually("linear"), "How the rates fall: constant, linear or cosine.",

@@ -222,8 +222,8 @@ class NamedModel:
         softness: An open `scale` is this many times `ln(entities)`. Matrices can stretch what matters to a
             relation, so models that map by them do better with less.
         rates: AdaGrad's rates for its vectors and its matrices, where it has no constraints.
-        relation_speed: There, the rate of its relations' vectors over that of entities, if they have their own.
-        pool: Its shared negatives. A product of free vectors can be high for any entity, so it needs many.
+        relation_speed: There, the rate of its relations' vectors over that of entities, if it is not 0.
+        pool: Its shared negatives. A product of free vectors may be high anywhere, so it needs many.
         length: How many times the usual epochs it takes.
         is_l1: Its score adds up absolute differences, whatever `norm` is.
         parts: The models that some of its parameters are first trained as, one after another. Each goes with
