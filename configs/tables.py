@@ -9,6 +9,6 @@ def get_config(model: str) -> ConfigDict:
     """The model keeps its own stages, terms and evidence, and nothing else."""
     config = paper.get_config(model)
     config.update(constrained=True, reciprocal=False, loss="softmax", scale=20.0, l2=0.0, n3=0.0, dropout=0.0)
-    config.update(negatives=0, optimizer="row_adagrad")
+    config.update(negatives=0, own_negative=False, optimizer="row_adagrad")
     config.shared.update(uniform=64, frequent=0, tile=True)
     return config

@@ -7,10 +7,12 @@ if both their heads and their tails have like vectors. Scores and ranks do not c
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from stranse_jax import tiling
 from stranse_jax.graph.graph import NO_TRIPLES
 from stranse_jax.graph.keys import HEAD, RELATION, TAIL, among
 from stranse_jax.graph.relabel import translated
@@ -25,7 +27,8 @@ MOST_VERDICTS = 1000
 _VARIANCE, _SHARPNESS = 1.5, 2.0
 _VARIANCE_OF_REVIEWER = 4.0
 _NEWTON_STEPS = 12
-_TRIPLES_AT_ONCE = 4096
+_HEADS_AT_ONCE = 256
+_FITTED: weakref.WeakKeyDictionary[Model, dict[int, np.ndarray]] = weakref.WeakKeyDictionary()
 
 
 class Verdicts(NamedTuple):
@@ -77,24 +80,36 @@ def with_verdicts(model: Model, before: Model, accepted: np.ndarray, rejected: n
 def offsets(model: Model, relation: int, triples: np.ndarray) -> np.ndarray:
     """What the verdicts on a relation add to the log odds of some of its triples."""
     rows = np.flatnonzero(model.verdicts.triples[:, RELATION] == relation)[-MOST_VERDICTS:]
-    if not len(rows) or not len(triples):
-        return np.zeros(len(triples))
-    reviewed, vectors = model.verdicts.take(rows), model.entity_vectors()
-    weights = _weights(_kernel(vectors, reviewed.triples, reviewed.triples), reviewed)
-    pieces = np.array_split(triples, -(-len(triples) // _TRIPLES_AT_ONCE))
-    return np.concatenate([_kernel(vectors, piece, reviewed.triples) @ weights for piece in pieces])
+    found = np.zeros(len(triples))
+    if not len(rows):
+        return found
+    reviewed, vectors, fitted = (
+        model.verdicts.take(rows),
+        model.entity_vectors(),
+        _FITTED.setdefault(model, {}),
+    )
+
+    def likeness(end: int, entities: np.ndarray) -> np.ndarray:
+        return _likeness(vectors, entities, reviewed.triples[:, end])
+
+    if relation not in fitted:
+        by_head, by_tail = (likeness(end, reviewed.triples[:, end]) for end in (HEAD, TAIL))
+        fitted[relation] = _VARIANCE * _weights(_VARIANCE * by_head * by_tail, reviewed)
+    weights = fitted[relation].astype(np.float32)
+    for _, own in tiling.groups(np.unique(triples[:, HEAD], return_inverse=True)[1] // _HEADS_AT_ONCE):
+        (heads, across), (tails, down) = (
+            np.unique(triples[own, x], return_inverse=True) for x in (HEAD, TAIL)
+        )
+        found[own] = ((likeness(HEAD, heads) * weights) @ likeness(TAIL, tails).T)[across, down]
+    return found
 
 
-def _kernel(vectors: np.ndarray, triples: np.ndarray, reviewed: np.ndarray) -> np.ndarray:
-    """[triples, reviewed]. Vectors lose what the reviewed ones share, which is mostly their kind."""
-    cosines = 0
-    for end in HEAD, TAIL:
-        theirs = vectors[np.unique(reviewed[:, end])]
-        centre = theirs.sum(axis=0) / (len(theirs) + 1)
-        centred = (vectors[x[:, end]] - centre for x in (triples, reviewed))
-        first, second = (x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12) for x in centred)
-        cosines += first @ second.T
-    return _VARIANCE * np.exp(_SHARPNESS * (cosines - 2), dtype=float)
+def _likeness(vectors: np.ndarray, entities: np.ndarray, reviewed: np.ndarray) -> np.ndarray:
+    """[entities, reviewed], at most 1. Vectors lose what the reviewed ones share, such as their kind."""
+    theirs = vectors[np.unique(reviewed)]
+    centred = (vectors[x] - theirs.sum(axis=0) / (len(theirs) + 1) for x in (entities, reviewed))
+    first, second = (x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12) for x in centred)
+    return np.exp(_SHARPNESS * (first @ second.T - 1))
 
 
 def _weights(kernel: np.ndarray, reviewed: Verdicts) -> np.ndarray:

@@ -267,7 +267,7 @@ MODELS: dict[str, NamedModel] = {
     "ptranse": NamedModel(transe, _PTRANSE | {"evidence.paths": True, "evidence.composed": True}),
     "node_link_feat": NamedModel(constant, {"evidence.links": True, "evidence.nodes": True}),
     "complex": NamedModel(complex_, _FACTORISATION, rates=(0.4, 0.4), relation_speed=0.25, pool=1024),
-    "rotate": NamedModel(rotate, is_l1=True),
+    "rotate": NamedModel(rotate, softness=1.15, length=1.5, is_l1=True),
     "tucker": NamedModel(tucker, _NETWORK, rates=(0.1, 0.03)),
     "conve": NamedModel(conve, _NETWORK | {"shared.mask": True}, rates=(0.1, 0.03)),
 }
