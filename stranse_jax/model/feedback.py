@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MOST_VERDICTS = 1000
 """So many of a relation's latest verdicts count."""
 
-_VARIANCE, _SHARPNESS = 1.5, 2.0
+_VARIANCE, _SHARPNESS = 0.3, 2.0
 _VARIANCE_OF_REVIEWER = 4.0
 _NEWTON_STEPS = 12
 _HEADS_AT_ONCE = 256
