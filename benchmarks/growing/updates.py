@@ -39,12 +39,16 @@ def _mrr(model: stranse_jax.Model, **options: Any) -> float:
 
 
 def in_a_row(graph: Graph, count: int) -> None:
-    """A base lacks `count` times 2% of train, and gets them back in as many updates."""
-    turns = np.random.default_rng(0).random(len(graph.train)) // _SHARE
-    base = model = stranse_jax.train(_having(graph, train=graph.train[turns >= count]))
+    """A base lacks `count` times 2% of the facts, and gets them back in as many updates."""
+    rng = np.random.default_rng(0)
+    turns = {split: rng.random(len(facts)) // _SHARE for split, facts in graph.splits.items()}
+    base = model = stranse_jax.train(
+        _having(graph, **{k: x[turns[k] >= count] for k, x in graph.splits.items()})
+    )
     seconds = []
     for turn in range(count):
-        model, taken = timed(model.update, list(map(tuple, labels.listed(graph, graph.train[turns == turn]))))
+        new = np.concatenate([facts[turns[split] == turn] for split, facts in graph.splits.items()])
+        model, taken = timed(model.update, list(map(tuple, labels.listed(graph, new))))
         seconds.append(taken)
     scratch, taken = timed(stranse_jax.train, model.graph)
     head(f"{count} × 2% more facts", "seconds", "test MRR", "test triples")
