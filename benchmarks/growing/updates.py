@@ -11,7 +11,7 @@ import numpy as np
 import stranse_jax
 from benchmarks.speed.timing import head, number, row
 from stranse_jax.graph.graph import Graph
-from stranse_jax.graph.keys import HEAD, TAIL
+from stranse_jax.graph.keys import HEAD, RELATION, TAIL
 from stranse_jax.model import labels
 
 _SHARE, _UNSEEN = 0.02, 0.05
@@ -68,7 +68,8 @@ def unseen(graph: Graph) -> None:
     is_unseen = rng.random(len(graph.entities)) < _UNSEEN
     touches = {split: is_unseen[x[:, [HEAD, TAIL]]].any(axis=1) for split, x in graph.splits.items()}
     rest = _having(graph, **{split: x[~touches[split]] for split, x in graph.splits.items()})
-    given, asked = np.array_split(rng.permutation(graph.train[touches["train"]]), 2)
+    theirs = graph.train[touches["train"] & rest.trained_relations()[graph.train[:, RELATION]]]
+    given, asked = np.array_split(rng.permutation(theirs), 2)
     placed, seconds = timed(stranse_jax.train(rest).with_facts, list(map(tuple, labels.listed(graph, given))))
     trained = stranse_jax.train(placed.graph)
     head(f"{len(asked):,} facts of unseen entities", "MRR")
