@@ -8,7 +8,10 @@ from stranse_jax.errors import UserError
 _SETTINGS = {
     "fb15k": {"dim": 400, "n3": 0.003, "rate": 0.3, "cpu_epochs": 16},
     "fb15k237": {"dim": 256, "n3": 0.05, "rate": 0.3, "cpu_epochs": 36},
-    "wn18rr": {"dim": 192, "n3": 0.1, "rate": 0.15, "relation_rate": 0.15, "cpu_epochs": 110},
+    "wn18rr": {
+        **{"dim": 192, "n3": 0.1, "rate": 0.2, "relation_rate": 0.0, "cpu_epochs": 50, "own_negative": False},
+        **{"shared": {"uniform": 512}, "batch": {"tile_size": 128}},
+    },
 }
 
 
@@ -17,5 +20,6 @@ def get_config(data: str) -> ConfigDict:
     if (data := data.replace("-", "")) not in _SETTINGS:
         raise UserError(f"complex_n3 is tuned for {', '.join(_SETTINGS)}, not {data!r}")
     config = paper.get_config("complex")
-    config.update(_SETTINGS[data], own_negative=True, patience=0)
+    config.update(own_negative=True, patience=0)
+    config.update(_SETTINGS[data])
     return config

@@ -23,9 +23,9 @@ def resolved(recipe="default", graph=GRAPH, **settings):
 
 
 def names():
-    return [name for name in recipes.recipes() if name not in ("paper", "tables")] + [
-        f"{kind}:{model}" for kind in ("paper", "tables") for model in MODELS
-    ]
+    arguments = {"paper": MODELS, "tables": MODELS, "complex_n3": ["fb15k", "fb15k-237", "wn18rr"]}
+    plain = [name for name in recipes.recipes() if name not in arguments]
+    return plain + [f"{name}:{x}" for name, each in arguments.items() for x in each]
 
 
 @pytest.mark.parametrize("name", names())

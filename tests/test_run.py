@@ -149,7 +149,7 @@ def test_the_model_is_saved_before_it_is_ranked(copy, monkeypatch):
 
 def test_a_run_that_diverges_is_an_error_and_binds_no_later_one(tmp_path):
     with pytest.raises(UserError, match=r"diverged.*lower the rate"):
-        stranse_jax.train(GRAPH, workdir=tmp_path, dim=4, optimizer="sgd", rate=1e30, matrix_rate=1e30)
+        stranse_jax.train(GRAPH, workdir=tmp_path, dim=4, optimizer="sgd", rate=1e30, constrained=False)
     assert not (tmp_path / "model").exists()
     assert stranse_jax.train(GRAPH, workdir=tmp_path, epochs=1, **BEST).training["epoch"] == 1
 

@@ -81,7 +81,8 @@ def load(recipe: Recipe) -> ConfigDict | Mapping[str, Any]:
     if name in recipes():
         make = importlib.import_module(f"{configs.__name__}.{name}").get_config
         if bool(colon) != bool(make.__code__.co_argcount):
-            raise UserError(f"this recipe is written {name}{'' if colon else ':MODEL'}")
+            wanted = "" if colon else f":{make.__code__.co_varnames[0].upper()}"
+            raise UserError(f"this recipe is written {name}{wanted}")
         return make(argument) if colon else make()
     if Path(recipe).suffix != ".py":
         raise UserError(f"unknown recipe {str(recipe)!r}; give a .py file or one of {', '.join(recipes())}")
