@@ -60,11 +60,10 @@ def cards(count: int) -> tuple[jax.Device, ...]:
     )
 
 
-def kernels(program, in_loop: bool = False) -> int:
-    """The kernels and library calls of a program, or only of its loops. A loop's body counts once."""
+def kernels(program) -> int:
+    """The kernels and library calls of a program, with the body of a loop counted once."""
     bodies = re.split(r"\n(?=\S)", text := program.as_text())
     fused = set(re.findall(r"fusion\(.*calls=(%[\w.-]+)", text))
-    fused |= {"ENTRY"} if in_loop else set()
     run = (body for body in bodies if body.split(" ")[0] not in fused)
     return sum(len(re.findall(r" (?:fusion|custom-call|sort|copy)\(", body)) for body in run)
 
@@ -125,7 +124,7 @@ def main(_: list[str]) -> None:
         row(
             f"{data}, `{recipe}`",
             f"{size:,}",
-            number(1000 * kernels(one, in_loop=True) / size),
+            number(1000 * kernels(one) / size),
             f"{padding:.0%}; {number(traffic.exchanged(eight) / size / 1000)}",
             f"{launched:,}; {dispatches}",
             f"{number(peak / 1e6)}; {number(estimate / 1e6)}",
