@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+from scipy.special import logit
 
 import stranse_jax
 from benchmarks.speed.timing import head, row
@@ -21,20 +22,27 @@ def without_test(model: stranse_jax.Model) -> stranse_jax.Model:
     return dataclasses.replace(model, graph=graph)
 
 
-def _suggested(model: stranse_jax.Model, relation: int) -> np.ndarray:
-    return Search(model, 2 * _PAGE, False, None, 0).whole_relation(relation).triples
-
-
 def hits(model: stranse_jax.Model) -> np.ndarray:
-    """[relations, 3]: hidden facts on the second page without verdicts, with the noes, and with all."""
-    blind, is_hidden, found = without_test(model), model.known[Side.TAIL].has, []
+    """[relations, 3]: hidden facts on the second page without verdicts, with the noes, and with all.
+
+    Heads are those that train has. A relation is searched once, and verdicts reorder its first six pages.
+    """
+    blind, found = without_test(model), []
+
+    def seen_heads(relation: int, side: Side) -> np.ndarray:
+        return (
+            blind.trained_entities
+            if side == Side.TAIL
+            else blind.query_features.anchors(relation, Side.TAIL)[0]
+        )
+
     for relation in np.argsort(-np.bincount(model.graph.train[:, RELATION]))[:_RELATIONS].tolist():
-        first = _suggested(blind, relation)[:_PAGE]
-        yes, no, seen = first[is_hidden(first)], first[~is_hidden(first)], set(map(tuple, first.tolist()))
-        verdicts = [feedback.with_verdicts(blind, blind, x, no).verdicts for x in (NO_TRIPLES, yes)]
-        pages = [_suggested(blind.annotated(verdicts=x), relation) for x in (blind.verdicts, *verdicts)]
-        pages = [[fact for fact in page.tolist() if tuple(fact) not in seen][:_PAGE] for page in pages]
-        found.append([is_hidden(np.array(page)).sum() for page in pages])
+        triples, _, chances = Search(blind, 6 * _PAGE, False, seen_heads, 0).whole_relation(relation)
+        is_hidden, first, later = model.known[Side.TAIL].has(triples), triples[:_PAGE], slice(_PAGE, None)
+        yes, no = first[is_hidden[:_PAGE]], first[~is_hidden[:_PAGE]]
+        models = [blind, *(feedback.with_verdicts(blind, blind, x, no) for x in (NO_TRIPLES, yes))]
+        log_odds = [logit(chances[later]) + feedback.offsets(x, relation, triples[later]) for x in models]
+        found.append([is_hidden[later][np.argsort(-x, kind="stable")[:_PAGE]].sum() for x in log_odds])
     return np.array(found)
 
 
